@@ -1,0 +1,57 @@
+"""Options that several commands share."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import BadParameter, Option
+
+
+def _positive(text: Any) -> float:
+    try:
+        value = float(str(text).replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise BadParameter(f"'{text}' is not a number above zero.")
+    return value
+
+
+def _in(panel: str, text: str, *names: str, **options: Any) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel, show_default=False, **options)
+
+
+_FILE: dict[str, Any] = {"exists": True, "dir_okay": False}
+_NUMBER: dict[str, Any] = {"parser": _positive, "metavar": "NUMBER"}
+
+Data = Annotated[str, Option(help="tem_virus, tem_virus/crops, or a folder, zip or CSV.", metavar="NAME|PATH")]
+Checkpoints = Annotated[Path, Option(help="The folder of models.", file_okay=False, metavar="DIR")]
+Method = Annotated[str, Option(help="finetune, probe, scan or ecoc.")]
+Archs = Annotated[
+    list[str] | None,
+    Option("--arch", help="resnet50, efficientnetv2, convnext, vit, deit, swin or all; also resnet18/34/101/152."),
+]
+Seed = Annotated[int, Option(help="Decides the split, the order and the augmentation.", min=0, max=2**31 - 1)]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+Groups = Annotated[Path | None, Option(help="A CSV of file,group: a group stays on one side.", **_FILE)]
+Picks = Annotated[Path | None, Option(help="Particle positions: a CSV, STAR or box file, or a folder.", exists=True)]
+PixelSize = Annotated[float | None, Option(help="Nanometres per pixel, for files that state none.", **_NUMBER)]
+ForcePixelSize = Annotated[
+    bool, Option("--force-pixel-size", help="Use --pixel-size even for files that state their own.")
+]
+Models = Annotated[list[str] | None, Option(help="Model names or wildcards; repeat, or separate with commas.")]
+MethodFilter = Annotated[str | None, Option(help="Only models of this method.")]
+Report = Annotated[Path | None, Option(help="Write an HTML report into this folder.", file_okay=False, metavar="DIR")]
+
+Paper = Annotated[bool, _in("Training", "The hybrid paper's published recipe.", "--paper")]
+Epochs = Annotated[int | None, _in("Training", "Passes over the training images.", min=1)]
+BatchSize = Annotated[int | None, _in("Training", "Images in a step, over all devices.", min=1)]
+LearningRate = Annotated[float | None, _in("Training", "AdamW's peak rate.", **_NUMBER)]
+ImageSize = Annotated[int | None, _in("Training", "The side of the network's input.", min=32, max=1024)]
+Weights = Annotated[Path | None, _in("Training", "timm's safetensors file, in place of the download.", **_FILE)]
+Views = Annotated[int | None, _in("Probe", "Turns and mirrorings to average over.", min=1, max=8)]
+Moments = Annotated[bool, _in("Probe", "Add the Chebyshev moments.", "--moments")]
+Features = Annotated[str | None, _in("ECOC", "fused (the default), unpruned, resnet or moments.")]
+Learner = Annotated[str | None, _in("ECOC", "svm (the default), knn, discriminant, linear or tree.")]
+Coding = Annotated[str | None, _in("ECOC", "one-vs-one (the default) or one-vs-all.")]
+Loss = Annotated[str | None, _in("ECOC", "hamming (the default), binodeviance, exponential, hinge, linear or logit.")]

@@ -1,0 +1,1 @@
+"""ImageNet networks that map grey images to the feature maps of their stages."""

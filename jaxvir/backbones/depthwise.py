@@ -1,0 +1,74 @@
+"""Depthwise convolution in a form that XLA's CPU backend runs well, forwards and backwards.
+
+XLA's own is some twenty times slower there than a sum of shifted slices, which becomes one vectorised loop.
+Differentiating that sum gives a slow reduction for each tap, so both gradients are written as such sums too.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+_TILE = 7  # divides every feature map of a 224 px image
+
+
+def depthwise(x: Array, weight: Array, stride: int) -> Array:
+    """Convolve (batch, height, width, channels) with (size, size, 1, channels), with SAME padding."""
+    if jax.default_backend() != "cpu":
+        layout = ("NHWC", "HWIO", "NHWC")
+        return lax.conv_general_dilated(
+            x, weight, (stride, stride), "SAME", dimension_numbers=layout, feature_group_count=x.shape[-1]
+        )
+    # A SAME convolution with a stride is the plain one, sampled from where its smaller padding starts.
+    size = len(weight)
+    padding = lax.padtype_to_pads(x.shape[1:3], (size, size), (stride, stride), "SAME")
+    top, left = (size // 2 - before for before, _ in padding)
+    return _convolve(x, weight[:, :, 0])[:, top::stride, left::stride]
+
+
+def _pad(x: Array, margin: int, below: int = 0, right: int = 0) -> Array:
+    return jnp.pad(x, ((0, 0), (margin, margin + below), (margin, margin + right), (0, 0)))
+
+
+def _shifted_sum(x: Array, kernels: Array) -> Array:
+    size = kernels.shape[1]
+    rows, columns = x.shape[1] - size + 1, x.shape[2] - size + 1
+    terms = [
+        x[:, i : i + rows, j : j + columns] * kernels[:, i : i + 1, j : j + 1] for i in range(size) for j in range(size)
+    ]
+    return sum(terms[1:], terms[0])
+
+
+def _correlate(x: Array, kernels: Array) -> Array:
+    """Unpadded correlation with (1 or batch, size, size, channels) kernels."""
+    result = jax.eval_shape(_shifted_sum, x, kernels)
+    # XLA would split the sum among its neighbours' loops, at thrice the cost. It fuses nothing across a branch,
+    # whereas it drops a bare optimization_barrier before it fuses.
+    always = lax.optimization_barrier(jnp.array(True))
+    return lax.cond(always, _shifted_sum, lambda *_: jnp.zeros(result.shape), x, kernels)
+
+
+@jax.custom_vjp
+@jax.jit
+def _convolve(x: Array, weight: Array) -> Array:
+    return _correlate(_pad(x, len(weight) // 2), weight[None])
+
+
+def _tiles(x: Array, overlap: int) -> Array:
+    """Cut images into square tiles that start `_TILE` apart."""
+    rows, columns = (np.arange(0, n - overlap, _TILE)[:, None] + np.arange(_TILE + overlap) for n in x.shape[1:3])
+    index = rows[:, None, :, None] * x.shape[2] + columns[None, :, None, :]
+    flat = x.reshape(len(x), -1, x.shape[-1])
+    return flat.at[:, index].get(mode="promise_in_bounds").reshape(-1, *index.shape[2:], x.shape[-1])
+
+
+@jax.jit
+def _backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    x, weight = saved
+    margin, below, right = len(weight) // 2, -x.shape[1] % _TILE, -x.shape[2] % _TILE
+    # Each tile of the gradient is a kernel over its tile of the input; the results add up to the weight's gradient.
+    per_tile = _correlate(_tiles(_pad(x, margin, below, right), 2 * margin), _tiles(_pad(gradient, 0, below, right), 0))
+    return _convolve(gradient, weight[::-1, ::-1]), per_tile.reshape(len(per_tile), -1).sum(0).reshape(weight.shape)
+
+
+_convolve.defvjp(lambda x, weight: (_convolve(x, weight), (x, weight)), _backward)

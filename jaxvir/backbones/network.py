@@ -1,0 +1,66 @@
+"""Build a backbone around named weights, and run it on grey images."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+from jaxvir.backbones.catalog import Triple, architecture
+from jaxvir.backbones.layers import Backbone
+from jaxvir.errors import JaxvirError
+
+
+def _variables(module: nnx.Module, prefix: str = "") -> dict[str, nnx.Variable]:
+    """By path, in the order of definition, which runs from the image to the last stage."""
+    found = {}
+    for name, child in enumerate(module) if isinstance(module, nnx.List) else vars(module).items():
+        if isinstance(child, nnx.Variable):
+            found[f"{prefix}{name}"] = child
+        elif isinstance(child, nnx.Module):
+            found |= _variables(child, f"{prefix}{name}.")
+    return found
+
+
+def _listing(kind: str, keys: list[str]) -> str:
+    return f" {len(keys)} {kind}: {', '.join(keys[:5])}{', ...' * (len(keys) > 5)}." if keys else ""
+
+
+def _empty(arch: str) -> Backbone:
+    spec = architecture(arch)
+    file, name = spec.module.split(":")
+    return getattr(import_module(f"jaxvir.backbones.{file}"), name)(**spec.options)
+
+
+def parameter_names(arch: str) -> list[str]:
+    """What is learnt by gradient, from the first layer to the last."""
+    return [key for key, node in _variables(_empty(arch)).items() if isinstance(node, nnx.Param)]
+
+
+def build(arch: str, weights: Mapping[str, Any]) -> Backbone:
+    """The network holding `weights`, which may be traced. A missing, extra or misshapen one is an error."""
+    network = _empty(arch)
+    slots = _variables(network)
+    faults = (
+        _listing("missing", sorted(slots.keys() - weights.keys()))
+        + _listing("extra", sorted(weights.keys() - slots.keys()))
+        + _listing("misshapen", [key for key in slots if key in weights and slots[key].shape != weights[key].shape])
+    )
+    if faults:
+        name = architecture(arch).timm_name
+        raise JaxvirError(f"These weights are not those of {arch} (timm's {name}).{faults}")
+    for key, variable in slots.items():
+        variable.set_value(jnp.asarray(weights[key]))
+    return network
+
+
+def batch_statistics(network: Backbone) -> dict[str, Array]:
+    return {key: node[...] for key, node in _variables(network).items() if isinstance(node, nnx.BatchStat)}
+
+
+def to_input(grey: Array, normalisation: tuple[Triple, Triple]) -> Array:
+    """(batch, height, width) in 0 to 1, as the three normalised channels that ImageNet weights expect."""
+    mean, deviation = (jnp.array(values) for values in normalisation)
+    return (grey[..., None] - mean) / deviation

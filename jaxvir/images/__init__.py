@@ -1,0 +1,1 @@
+"""File to micrograph, and what is done to its pixels."""

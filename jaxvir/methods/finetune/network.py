@@ -1,0 +1,54 @@
+"""A backbone with a linear head, and its loss."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jaxvir.backbones.catalog import architecture
+from jaxvir.backbones.features import moments_of
+from jaxvir.backbones.layers import Backbone, Mode
+from jaxvir.backbones.network import batch_statistics, build, to_input
+
+Weights = dict[str, Any]
+
+
+def _features(
+    weights: Weights, grey: Array, mode: Mode, arch: str, normalisation: Any, paper: bool
+) -> tuple[list[Array], Backbone]:
+    """The paper's head reads the pooled vector. Ours also reads the earlier stages, where texture shows best."""
+    backbone = build(arch, {name: value for name, value in weights.items() if not name.startswith("head.")})
+    stages, pooled = backbone(to_input(grey, normalisation), mode)
+    return [pooled] if paper else [*map(moments_of, stages[:3]), pooled], backbone
+
+
+def _logits(weights: Weights, features: Array) -> Array:
+    return ((features - weights["head.centre"]) * weights["head.scale"]) @ weights["head.weight"] + weights["head.bias"]
+
+
+def feature_blocks(weights: Weights, grey: Array, *, dtype: str, **settings: Any) -> list[Array]:
+    return _features(weights, grey, Mode(dtype=dtype), **settings)[0]
+
+
+def classify(weights: Weights, grey: Array, **settings: Any) -> tuple[Array, Array]:
+    features = jnp.concatenate(feature_blocks(weights, grey, **settings), -1)
+    return _logits(weights, features), features
+
+
+def weighted_cross_entropy(logits: Array, labels: Array, class_weights: Array, smoothing: float = 0) -> Array:
+    """The hybrid paper's equation 3, averaged over a batch by weight as PyTorch does."""
+    targets = optax.smooth_labels(jnp.eye(logits.shape[1])[labels], smoothing)
+    weights = jnp.asarray(class_weights)[labels]
+    return weights @ optax.softmax_cross_entropy(logits, targets) / weights.sum()
+
+
+def loss(
+    weights: Weights, batch: tuple[Array, Array], key: Array, *, class_weights: Array, **settings: Any
+) -> tuple[Array, dict[str, Array]]:
+    grey, labels = batch
+    # Our head is solved for the network as it infers, so BatchNorm stays in that mode and no path is dropped.
+    mode = Mode(key, architecture(settings["arch"]).drop_rate, batch_statistics=True) if settings["paper"] else Mode()
+    blocks, backbone = _features(weights, grey, mode, **settings)
+    logits = _logits(weights, jnp.concatenate(blocks, -1))
+    return weighted_cross_entropy(logits, labels, class_weights), batch_statistics(backbone)

@@ -1,0 +1,100 @@
+"""How JAX is set up for this machine: memory, compiler options, precision and threads."""
+
+import ctypes
+import os
+import platform
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from jaxvir.errors import UsageError
+from jaxvir.storage import cache_dir, fingerprint
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CPU_OPTIONS = {
+    # Without convolutions, which the YNNPACK library runs at half the speed of XLA's own.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def configure() -> None:
+    import jax
+
+    if platform.libc_ver()[0] == "glibc":
+        # XLA frees its scratch memory after every call. By default that goes back to the kernel, and faulting it
+        # in again takes as long as the arithmetic.
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
+    if jax.config.jax_compilation_cache_dir is None:
+        # Named by processor, since the nodes of a cluster share a home folder but not an instruction set.
+        jax.config.update("jax_compilation_cache_dir", str(cache_dir("compiled", fingerprint(_cpu_features()))))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def _cpu_features() -> dict[str, bool]:
+    return np._core._multiarray_umath.__cpu_features__  # type: ignore[attr-defined]
+
+
+def on_cpu() -> bool:
+    import jax
+
+    configure()
+    return jax.default_backend() == "cpu"
+
+
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    import jax
+
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu() else None, **options)
+
+
+def inference_precision() -> str:
+    """The type of the operands of matrix products: bfloat16 where the hardware multiplies it, else float32."""
+    import jax
+
+    chosen = os.environ.get("JAXVIR_PRECISION")
+    if chosen not in (None, "", "float32", "bfloat16"):
+        raise UsageError(f"JAXVIR_PRECISION is '{chosen}', but must be float32 or bfloat16.")
+    if on_cpu():
+        native = _cpu_features().get("AVX512BF16", False)
+    else:
+        native = float(getattr(jax.local_devices()[0], "compute_capability", 0)) >= 8
+    return chosen or ("bfloat16" if native else "float32")
+
+
+def batch_size(pixels: int) -> int:
+    """How many images of this area to infer at once: what suits a core's cache, or fills an accelerator."""
+    return int(np.clip((4 if on_cpu() else 32) * 224**2 // pixels, 1, 64))
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Map over threads, in order, with few items in flight. Decoding and XLA both release the interpreter lock."""
+    workers = min(cores(), 8)
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def chunks(items: Any, size: int) -> list[Any]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -1,0 +1,103 @@
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from parity import CHECKED, SIZES, TRAINING_SIZE, images, probe, sketch
+from safetensors.numpy import load_file, save_file
+
+from jaxvir import runtime
+from jaxvir.backbones import network, weights
+from jaxvir.backbones.catalog import ARCHITECTURES
+from jaxvir.backbones.depthwise import depthwise
+from jaxvir.backbones.layers import Mode
+from jaxvir.errors import JaxvirError
+
+TIMM = np.load(Path(__file__).parent / "data/timm_references.npz")
+
+
+def relative_error(ours, theirs):
+    return np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+
+
+def forward(arch, backbone, x, mode):
+    tensors, prefix = load_file(weights.fetch(arch)), ARCHITECTURES[arch].classifier
+    built = network.build(arch, backbone)
+    stages, pooled = built(x, mode)
+    return stages, pooled @ tensors[f"{prefix}.weight"].T + tensors[f"{prefix}.bias"], network.batch_statistics(built)
+
+
+@pytest.mark.parametrize("arch", CHECKED)
+def test_every_stage_and_the_logits_match_timm(arch):
+    backbone = weights.pretrained(arch)
+    for size in SIZES:
+        stages, logits, _ = runtime.jit(lambda w, x: forward(arch, w, x, Mode()))(backbone, images(1, size))
+        for i, stage in enumerate(stages):
+            assert relative_error(sketch(stage), TIMM[f"{arch}/{size[0]}/stage{i}"]) < 1e-4, (size, i)
+        assert relative_error(logits[0], TIMM[f"{arch}/{size[0]}/logits"]) < 1e-4, size
+
+
+@pytest.mark.parametrize("arch", CHECKED[:6])
+def test_gradients_and_batch_statistics_match_timm_in_training_mode(arch):
+    def objective(backbone, x):
+        _, logits, statistics = forward(arch, backbone, x, Mode(batch_statistics=True))
+        return (logits * probe(logits.shape)).sum(), (logits, statistics)
+
+    step = runtime.jit(jax.grad(objective, has_aux=True))
+    gradients, (logits, statistics) = step(weights.pretrained(arch), images(4, TRAINING_SIZE))
+    assert relative_error(sketch(logits), TIMM[f"{arch}/training/logits"]) < 1e-4
+    errors, stored = [], TIMM[f"{arch}/training/values"]
+    for name, expected in zip(TIMM[f"{arch}/training/names"], stored, strict=True):
+        for key in weights.convert(arch, {str(name): np.zeros(1)}):
+            ours = (gradients | statistics)[key]
+            if key.endswith(".weight") and ours.ndim > 1:
+                ours = np.moveaxis(ours, (-2, -1), (1, 0))
+            if expected[0] > 1e-9:  # a bias before BatchNorm has no gradient
+                errors.append(relative_error(sketch(ours, 16), expected))
+    assert len(errors) > 0.85 * len(gradients)
+    assert np.median(errors) < 1e-4
+    # Rounding flips a few of ResNet's ReLUs, which moves the gradients before them.
+    assert max(errors) < (5e-2 if arch == "resnet50" else 2e-4)
+
+
+@pytest.mark.parametrize(("shape", "size", "stride"), [((9, 12), 7, 1), ((14, 15), 3, 2), ((7, 8), 3, 2), ((2, 3), 7, 1)])
+def test_depthwise_equals_the_native_convolution(shape, size, stride):
+    x, kernel = probe((2, *shape, 5)), probe((size, size, 1, 5))
+
+    def native(x, kernel, stride):
+        layout = ("NHWC", "HWIO", "NHWC")
+        return jax.lax.conv_general_dilated(
+            x, kernel, (stride, stride), "SAME", dimension_numbers=layout, feature_group_count=5
+        )
+
+    ours, theirs = (
+        jax.jit(jax.value_and_grad(lambda x, k, f=f: jnp.sin(f(x, k, stride)).sum(), (0, 1)))(x, kernel)
+        for f in (depthwise, native)
+    )
+    for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
+        np.testing.assert_allclose(a, b, atol=2e-3)
+
+
+def test_stochastic_depth_drops_whole_images_without_bias_and_anew_for_each_block():
+    mode, branch = Mode(jax.random.key(0), 0.5), jnp.ones((4000, 3))
+    first, second = mode.drop_path(branch, 0.5), mode.drop_path(branch, 0.5)
+    np.testing.assert_allclose(np.unique(first), [0, 4 / 3], rtol=1e-6)
+    assert (first == first[:, :1]).all()
+    assert abs(first.mean() - 1) < 0.03
+    assert (first != second).any()
+    assert (Mode(None, 0.5).drop_path(branch, 1.0) == 1).all()
+
+
+def test_a_local_file_with_wrong_keys_is_refused_with_both_lists(tmp_path):
+    tensors = load_file(weights.fetch("resnet18"))
+    tensors["stray.weight"] = tensors.pop("layer2.0.conv1.weight")
+    save_file(tensors, tmp_path / "local.safetensors")
+    with pytest.raises(JaxvirError, match=r"1 missing: layer2\.0\.conv1\.weight.*1 extra: stray\.weight"):
+        network.build("resnet18", weights.pretrained("resnet18", tmp_path / "local.safetensors"))
+
+
+@pytest.mark.parametrize(("arch", "millions"), [("resnet101", 42.50), ("resnet152", 58.14)])
+def test_deep_resnets_have_the_published_number_of_parameters(arch, millions):
+    slots = network._variables(network._empty(arch))
+    assert round(sum(np.prod(slots[name].shape) for name in network.parameter_names(arch)) / 1e6, 2) == millions
