@@ -18,7 +18,9 @@ CARD = "model.json"
 
 
 def _checksum(arrays: Arrays) -> str:
-    return fingerprint({name: (a.shape, a.dtype.str, zlib.crc32(np.ascontiguousarray(a).data)) for name, a in arrays.items()})
+    return fingerprint(
+        {name: (a.shape, a.dtype.str, zlib.crc32(np.ascontiguousarray(a).data)) for name, a in arrays.items()}
+    )
 
 
 def _checkpointer() -> Any:

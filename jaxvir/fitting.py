@@ -46,7 +46,13 @@ def settings_of(recipe: Recipe, dataset: Dataset) -> Settings:
 
 
 def _name(dataset: Dataset, recipe: Recipe, settings: Settings) -> str:
-    parts = [dataset.name, recipe.method, "+".join(settings["archs"]), "paper" * recipe.paper, *settings.get("tags", [])]
+    parts = [
+        dataset.name,
+        recipe.method,
+        "+".join(settings["archs"]),
+        "paper" * recipe.paper,
+        *settings.get("tags", []),
+    ]
     return re.sub(_UNSAFE, "_", "-".join(filter(None, parts))).lstrip(".")
 
 
@@ -89,7 +95,9 @@ def _publish(folder: Path, workspace: Path, card: dict, arrays: dict) -> None:
     shutil.rmtree(workspace)
 
 
-def _fit_one(dataset: Dataset, split: Split, recipe: Recipe, checkpoints: Path, name: str | None, overwrite: bool) -> Model:
+def _fit_one(
+    dataset: Dataset, split: Split, recipe: Recipe, checkpoints: Path, name: str | None, overwrite: bool
+) -> Model:
     settings = settings_of(recipe, dataset)
     name = name or _name(dataset, recipe, settings)
     folder, workspace = checkpoints / name, checkpoints / UNFINISHED / name

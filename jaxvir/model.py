@@ -49,7 +49,8 @@ def make_card(method_name: str, job: Job, fitted: Fitted) -> dict[str, Any]:
         "data": {"name": dataset.name, "origin": dataset.origin, "split_id": split.identity(dataset)},
         # So that no later evaluation, on whatever copy of the data, scores an image that the fit saw.
         "digests": {
-            part: [dataset.entries[row].digest for row in getattr(split, part)] for part in ("train", "validation", "test")
+            part: [dataset.entries[row].digest for row in getattr(split, part)]
+            for part in ("train", "validation", "test")
         },
         "validation": {
             "scores": metrics.scores(labels, guesses(fitted.validation), len(dataset.classes)),
@@ -75,6 +76,10 @@ class Model:
     def is_paper(self) -> bool:
         return self.card["settings"].get("paper", False)
 
+    @property
+    def uses_scale(self) -> bool:
+        return self.card["settings"].get("nm_per_pixel") is not None
+
     @cached_property
     def validation_outputs(self) -> list[Output]:
         return [Output.from_json(stored) for stored in self.card["validation"]["outputs"]]
@@ -99,7 +104,9 @@ def load_models(
     """The finished models in a folder. `names` may hold wildcards; the method and architectures narrow the choice."""
     folders = model_folders(Path(checkpoints))
     if not folders:
-        raise JaxvirError(f"There is no finished model in {checkpoints}. Run `jaxvir fit`, or point --checkpoints at one.")
+        raise JaxvirError(
+            f"There is no finished model in {checkpoints}. Run `jaxvir fit`, or point --checkpoints at one."
+        )
     available = ", ".join(folder.name for folder in folders)
     for name in names:
         if not any(name == folder.name or fnmatchcase(folder.name, name) for folder in folders):
@@ -108,7 +115,8 @@ def load_models(
     models = [
         model
         for model in map(Model, named)
-        if method_name in (None, model.card["method"]) and (not archs or set(archs) & set(model.card["settings"]["archs"]))
+        if method_name in (None, model.card["method"])
+        and (not archs or set(archs) & set(model.card["settings"]["archs"]))
     ]
     if not models:
         raise UsageError(f"No model in {checkpoints} has that method and architecture. It holds: {available}.")

@@ -28,6 +28,8 @@ def code_version(module: str) -> str:
 class Program:
     """`function(weights, images, dtype=, **settings)`, named as "module:function", over batches of images."""
 
+    batch: int | None = None  # chosen from the images' size, unless set
+
     def __init__(self, function: str, weights: Any, **settings: Any) -> None:
         self.module, self.function = function.split(":")
         self.settings = {"dtype": runtime.inference_precision(), **settings}
@@ -37,7 +39,7 @@ class Program:
 
     def __call__(self, images: Sequence[np.ndarray] | np.ndarray) -> Any:
         """Results for images of one shape. Batches have only two sizes, one and full, so compiling is rare."""
-        full = 1 if len(images) == 1 else runtime.batch_size(images[0].size)
+        full = 1 if len(images) == 1 else self.batch or runtime.batch_size(images[0].size)
         results = []
         for chunk in runtime.chunks(images, full):
             batch = np.zeros((full, *chunk[0].shape), np.float32)

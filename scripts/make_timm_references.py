@@ -29,7 +29,9 @@ def create(arch: str, size: tuple[int, int]) -> torch.nn.Module:
         # For a window under 7, timm stretches the table of offsets. We keep each offset's own learnt bias.
         for attention, table in zip(attentions, tables, strict=True):
             rows, columns = attention.window_size
-            attention.relative_position_bias_table.data = table[7 - rows : 6 + rows, 7 - columns : 6 + columns].flatten(0, 1)
+            attention.relative_position_bias_table.data = table[7 - rows : 6 + rows, 7 - columns : 6 + columns].flatten(
+                0, 1
+            )
     return model.double()  # so that the reference's own rounding does not count against the port
 
 

@@ -61,7 +61,9 @@ def test_gradients_and_batch_statistics_match_timm_in_training_mode(arch):
     assert max(errors) < (5e-2 if arch == "resnet50" else 2e-4)
 
 
-@pytest.mark.parametrize(("shape", "size", "stride"), [((9, 12), 7, 1), ((14, 15), 3, 2), ((7, 8), 3, 2), ((2, 3), 7, 1)])
+@pytest.mark.parametrize(
+    ("shape", "size", "stride"), [((9, 12), 7, 1), ((14, 15), 3, 2), ((7, 8), 3, 2), ((2, 3), 7, 1)]
+)
 def test_depthwise_equals_the_native_convolution(shape, size, stride):
     x, kernel = probe((2, *shape, 5)), probe((size, size, 1, 5))
 

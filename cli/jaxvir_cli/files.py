@@ -41,7 +41,9 @@ def inspect(
         printing.as_json(rows)
     else:
         sizes = [f"{row['pixel_size_nm']:.5g}" if row["pixel_size_nm"] else "unknown" for row in rows]
-        printing.table(_FIELDS, ([*(row | {"pixel_size_nm": nm}).values()] for row, nm in zip(rows, sizes, strict=True)))
+        printing.table(
+            _FIELDS, ([*(row | {"pixel_size_nm": nm}).values()] for row, nm in zip(rows, sizes, strict=True))
+        )
     if any(row["error"] for row in rows):
         raise typer.Exit(1)
 

@@ -28,7 +28,9 @@ def _recipe_and_data(given: dict[str, Any]) -> tuple[Any, Any]:
     method(given["method"])
     given = given | {"archs": tuple(expand(listed(given["archs"])))}
     recipe = Recipe(**{field.name: given[field.name] for field in fields(Recipe)})
-    return recipe, open_dataset(given["data"], PixelSize(given["pixel_size"], given["force_pixel_size"]), given["picks"])
+    return recipe, open_dataset(
+        given["data"], PixelSize(given["pixel_size"], given["force_pixel_size"]), given["picks"]
+    )
 
 
 def listed(values: list[str] | None) -> list[str]:
@@ -41,7 +43,9 @@ def fit(
     archs: o.Archs = None,
     checkpoints: o.Checkpoints = Path("checkpoints"),
     name: Annotated[str | None, Option(help="The model's name, in place of data-method-architecture.")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace a finished model, once the new one is done.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace a finished model, once the new one is done.")
+    ] = False,
     seed: o.Seed = 0,
     groups: o.Groups = None,
     picks: o.Picks = None,
@@ -56,11 +60,14 @@ def fit(
     weights: o.Weights = None,
     views: o.Views = None,
     moments: o.Moments = False,
+    whole_image: o.WholeImage = False,
     features: o.Features = None,
     learner: o.Learner = None,
     coding: o.Coding = None,
     loss: o.Loss = None,
-    coordinator: Annotated[str | None, Option(help="Several hosts: the first one's address.", metavar="HOST:PORT")] = None,
+    coordinator: Annotated[
+        str | None, Option(help="Several hosts: the first one's address.", metavar="HOST:PORT")
+    ] = None,
     num_processes: Annotated[int | None, Option(help="Several hosts: how many processes.", min=1)] = None,
     process_id: Annotated[int | None, Option(help="Several hosts: this process's number, from 0.", min=0)] = None,
 ) -> None:
@@ -88,7 +95,9 @@ def evaluate(
     models: o.Models = None,
     method: o.MethodFilter = None,
     archs: o.Archs = None,
-    data: Annotated[str | None, Option(help="Where the data is now, or other labelled images.", metavar="NAME|PATH")] = None,
+    data: Annotated[
+        str | None, Option(help="Where the data is now, or other labelled images.", metavar="NAME|PATH")
+    ] = None,
     picks: o.Picks = None,
     pixel_size: o.PixelSize = None,
     force_pixel_size: o.ForcePixelSize = False,
@@ -131,6 +140,7 @@ def crossval(
     weights: o.Weights = None,
     views: o.Views = None,
     moments: o.Moments = False,
+    whole_image: o.WholeImage = False,
     features: o.Features = None,
     learner: o.Learner = None,
     coding: o.Coding = None,

@@ -17,10 +17,6 @@ def _positive(text: Any) -> float:
     return value
 
 
-def _in(panel: str, text: str, *names: str, **options: Any) -> Any:
-    return Option(*names, help=text, rich_help_panel=panel, show_default=False, **options)
-
-
 _FILE: dict[str, Any] = {"exists": True, "dir_okay": False}
 _NUMBER: dict[str, Any] = {"parser": _positive, "metavar": "NUMBER"}
 
@@ -43,15 +39,18 @@ Models = Annotated[list[str] | None, Option(help="Model names or wildcards; repe
 MethodFilter = Annotated[str | None, Option(help="Only models of this method.")]
 Report = Annotated[Path | None, Option(help="Write an HTML report into this folder.", file_okay=False, metavar="DIR")]
 
-Paper = Annotated[bool, _in("Training", "The hybrid paper's published recipe.", "--paper")]
-Epochs = Annotated[int | None, _in("Training", "Passes over the training images.", min=1)]
-BatchSize = Annotated[int | None, _in("Training", "Images in a step, over all devices.", min=1)]
-LearningRate = Annotated[float | None, _in("Training", "AdamW's peak rate.", **_NUMBER)]
-ImageSize = Annotated[int | None, _in("Training", "The side of the network's input.", min=32, max=1024)]
-Weights = Annotated[Path | None, _in("Training", "timm's safetensors file, in place of the download.", **_FILE)]
-Views = Annotated[int | None, _in("Probe", "Turns and mirrorings to average over.", min=1, max=8)]
-Moments = Annotated[bool, _in("Probe", "Add the Chebyshev moments.", "--moments")]
-Features = Annotated[str | None, _in("ECOC", "fused (the default), unpruned, resnet or moments.")]
-Learner = Annotated[str | None, _in("ECOC", "svm (the default), knn, discriminant, linear or tree.")]
-Coding = Annotated[str | None, _in("ECOC", "one-vs-one (the default) or one-vs-all.")]
-Loss = Annotated[str | None, _in("ECOC", "hamming (the default), binodeviance, exponential, hinge, linear or logit.")]
+Paper = Annotated[bool, Option("--paper", help="Training: the hybrid paper's published recipe.")]
+Epochs = Annotated[int | None, Option(help="Training: passes over the training images.", min=1)]
+BatchSize = Annotated[int | None, Option(help="Training: images in a step, over all devices.", min=1)]
+LearningRate = Annotated[float | None, Option(help="Training: AdamW's peak rate.", **_NUMBER)]
+ImageSize = Annotated[int | None, Option(help="Training: the side of the network's input.", min=32, max=1024)]
+Weights = Annotated[Path | None, Option(help="Training: timm's safetensors file, in place of the download.", **_FILE)]
+Views = Annotated[int | None, Option(help="Probe: turns and mirrorings to average over.", min=1, max=8)]
+Moments = Annotated[bool, Option("--moments", help="Probe: add the Chebyshev moments.")]
+WholeImage = Annotated[bool, Option("--whole-image", help="Probe: ignore pixel sizes, and shrink each image whole.")]
+Features = Annotated[str | None, Option(help="ECOC: fused (the default), unpruned, resnet or moments.")]
+Learner = Annotated[str | None, Option(help="ECOC: svm (the default), knn, discriminant, linear or tree.")]
+Coding = Annotated[str | None, Option(help="ECOC: one-vs-one (the default) or one-vs-all.")]
+Loss = Annotated[
+    str | None, Option(help="ECOC: hamming (the default), binodeviance, exponential, hinge, linear or logit.")
+]

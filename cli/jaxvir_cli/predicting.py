@@ -14,8 +14,12 @@ from jaxvir_cli.learning import Fusion, listed
 def predict(
     images: Annotated[list[Path], Argument(help="Micrographs, or folders of them.", readable=False)],
     output: Annotated[Path | None, Option(help="Write the rows to a .csv or .json file.", dir_okay=False)] = None,
-    particles: Annotated[Path | None, Option(help="Write each particle to a .csv or .star file.", dir_okay=False)] = None,
-    overlays: Annotated[Path | None, Option(help="Draw what each answer rests on.", file_okay=False, metavar="DIR")] = None,
+    particles: Annotated[
+        Path | None, Option(help="Write each particle to a .csv or .star file.", dir_okay=False)
+    ] = None,
+    overlays: Annotated[
+        Path | None, Option(help="Draw what each answer rests on.", file_okay=False, metavar="DIR")
+    ] = None,
     report: o.Report = None,
     checkpoints: Annotated[
         Path | None, Option(help="The folder of models.  [default: checkpoints, else the bundled model]", metavar="DIR")
@@ -55,7 +59,9 @@ def demo(seed: o.Seed = 0) -> None:
     """Fit, evaluate and predict on simulated micrographs, with nothing to supply."""
     from jaxvir.demo import run_demo
 
-    typer.echo("These micrographs are SIMULATED. They show that jaxvir works here, and say nothing about its accuracy.\n")
+    typer.echo(
+        "These micrographs are SIMULATED. They show that jaxvir works here, and say nothing about its accuracy.\n"
+    )
     evaluation, rows = run_demo(seed)
     printing.evaluation(evaluation)
     typer.echo("\nNew simulated micrographs, each named after what was drawn:")

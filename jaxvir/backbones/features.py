@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxvir.backbones.catalog import architecture
@@ -25,8 +27,22 @@ def pooled(weights: Mapping[str, Any], grey: Array, *, arch: str, dtype: str) ->
     return run(weights, grey, arch, dtype)[1]
 
 
-def stage_moments(
-    weights: Mapping[str, Any], grey: Array, *, arch: str, stages: Sequence[int], dtype: str
+def _ring_means(stage: Array, rings: Sequence[tuple[float, float]]) -> Array:
+    """Each channel's mean over soft rings round the centre, given by radius and width in half-sides."""
+    batch, side, _, channels = stage.shape
+    offsets = (np.arange(side) + 0.5) * 2 / side - 1
+    radius = np.hypot(offsets[:, None], offsets).ravel()
+    masks = jax.nn.softmax(np.array([-(((radius - middle) / width) ** 2) for middle, width in rings], np.float32))
+    return jnp.einsum("rp,bpc->brc", masks, stage.reshape(batch, -1, channels), precision="highest").reshape(batch, -1)
+
+
+def centred_statistics(
+    weights: Mapping[str, Any], grey: Array, *, arch: str, rings: Sequence[Sequence[tuple[float, float]]], dtype: str
 ) -> list[Array]:
-    maps = run(weights, grey, arch, dtype)[0]
-    return [moments_of(maps[stage]) for stage in stages]
+    """For square images with the particle in the middle. `rings` has a list for each stage that is read."""
+    return [_ring_means(stage, own) for stage, own in zip(run(weights, grey, arch, dtype)[0], rings, strict=False)]
+
+
+def field_statistics(weights: Mapping[str, Any], grey: Array, *, arch: str, stages: int, dtype: str) -> list[Array]:
+    """For images in which a particle may be anywhere."""
+    return [moments_of(stage) for stage in run(weights, grey, arch, dtype)[0][:stages]]

@@ -51,16 +51,20 @@ def gelu(x: Array) -> Array:
     return 0.5 * x * (1 + lax.erf(x * 2**-0.5))
 
 
+def _flat_product(x: Array, weight: Array, mode: Mode) -> Array:
+    """Over the last axis of `x`, as one large matrix product."""
+    flat = mode.product("ni,io->no", x.reshape(-1, x.shape[-1]), weight.reshape(x.shape[-1], -1))
+    return flat.reshape(*x.shape[:-1], -1)
+
+
 class Linear(nnx.Module):
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         self.weight = slot(inputs, outputs)
         self.bias = slot(outputs) if bias else None
 
     def __call__(self, x: Array, mode: Mode) -> Array:
-        y = mode.product("ni,io->no", x.reshape(-1, x.shape[-1]), self.weight[...])
-        if self.bias is not None:
-            y = y + self.bias[...]
-        return y.reshape(*x.shape[:-1], -1)
+        y = _flat_product(x, self.weight[...], mode)
+        return y if self.bias is None else y + self.bias[...]
 
 
 class Conv(nnx.Module):
@@ -75,22 +79,23 @@ class Conv(nnx.Module):
 
     def __call__(self, x: Array, mode: Mode) -> Array:
         weight, size, stride = self.weight[...], self.size, self.stride
+        padding: Any = "SAME" if self.same else [(size // 2, size // 2)] * 2
         if size == 1:
-            x, stride = x[:, ::stride, ::stride], 1
-        if size == stride:
+            y = _flat_product(x[:, ::stride, ::stride], weight, mode)
+        elif size == stride:
             batch, rows, columns = len(x), x.shape[1] // size, x.shape[2] // size
             patches = x[:, : rows * size, : columns * size].reshape(batch, rows, size, columns, -1).swapaxes(2, 3)
-            flat = patches.reshape(batch * rows * columns, -1)
-            y = mode.product("ni,io->no", flat, weight.reshape(flat.shape[1], -1)).reshape(batch, rows, columns, -1)
+            y = _flat_product(patches.reshape(batch, rows, columns, -1), weight, mode)
+        elif stride == 1 and min(x.shape[1:3]) <= size:
+            # XLA swaps the image and the kernel when the kernel is the larger, and then runs a hundred times slower.
+            padded, (rows, columns) = jnp.pad(x, [(0, 0), *[(size // 2, size // 2)] * 2, (0, 0)]), x.shape[1:3]
+            taps = [padded[:, i : i + rows, j : j + columns] for i in range(size) for j in range(size)]
+            y = _flat_product(jnp.concatenate(taps, -1), weight, mode)
         else:
-            # XLA's CPU convolution gains nothing from low precision.
-            dtype = jnp.float32 if jax.default_backend() == "cpu" else mode.dtype
+            dtype = jnp.float32 if jax.default_backend() == "cpu" else mode.dtype  # it gains nothing on a CPU
+            layout = ("NHWC", "HWIO", "NHWC")
             y = lax.conv_general_dilated(
-                x.astype(dtype),
-                weight.astype(dtype),
-                (stride, stride),
-                "SAME" if self.same else [(size // 2, size // 2)] * 2,
-                dimension_numbers=("NHWC", "HWIO", "NHWC"),
+                x.astype(dtype), weight.astype(dtype), (stride, stride), padding, dimension_numbers=layout
             ).astype(jnp.float32)
         return y if self.bias is None else y + self.bias[...]
 

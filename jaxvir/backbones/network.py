@@ -56,6 +56,11 @@ def build(arch: str, weights: Mapping[str, Any]) -> Backbone:
     return network
 
 
+def build_part(arch: str, weights: Mapping[str, Any]) -> Backbone:
+    """For use under jit, reading only the stages that `weights` covers. The rest is zeros that XLA removes."""
+    return build(arch, {key: weights.get(key, jnp.zeros(node.shape)) for key, node in _variables(_empty(arch)).items()})
+
+
 def batch_statistics(network: Backbone) -> dict[str, Array]:
     return {key: node[...] for key, node in _variables(network).items() if isinstance(node, nnx.BatchStat)}
 

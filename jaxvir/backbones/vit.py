@@ -30,6 +30,10 @@ class VisionTransformer(Backbone):
         self.blocks = nnx.List([Block(width, index / (_BLOCKS - 1)) for index in range(_BLOCKS)])
         self.norm = LayerNorm(width, _EPSILON)
 
+    def pool(self, last: Array, mode: Mode) -> Array:
+        """Patch tokens as the classifier would read them. Only activation maps need this: `__call__` has the class token."""
+        return self.norm(last).mean((1, 2))
+
     def __call__(self, x: Array, mode: Mode) -> tuple[list[Array], Array]:
         patches = self.patch_embed(x, mode)
         batch, _, _, width = patches.shape

@@ -31,7 +31,9 @@ def read_positions(image: Path) -> tuple[Pick, ...]:
             if x.casefold() == "particleposition":
                 particles.append([])
             elif particles and x:
-                particles[-1].append((number(x, f"{path}, line {line_number}"), number(y, f"{path}, line {line_number}")))
+                particles[-1].append(
+                    (number(x, f"{path}, line {line_number}"), number(y, f"{path}, line {line_number}"))
+                )
     except JaxvirError as error:
         log.warning(f"{error} Its positions are ignored.")
         return ()
@@ -94,4 +96,7 @@ def with_picks(samples: list[Sample], source: Path | None) -> list[Sample]:
         raise JaxvirError(f"No pick in {source} names an image of the data set.")
     if unknown:
         log.warning(f"Picks for {len(unknown)} files that are not in the data set are ignored, such as {min(unknown)}.")
-    return [replace(sample, picks=tuple(found.get(sample.file, ())) or read_positions(sample.file)) for sample in samples]
+    return [
+        replace(sample, picks=tuple(found.get(sample.file, ())) or sample.picks or read_positions(sample.file))
+        for sample in samples
+    ]

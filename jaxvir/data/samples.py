@@ -20,6 +20,7 @@ class Pick:
     points: tuple[tuple[float, float], ...]
     label: str = ""  # empty for the micrograph's own label
     bottom_up: bool = False  # y counts from the last row
+    box: tuple[float, float] | None = None  # the width and height round a filament that has only its centre
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def split_dataset(dataset: Dataset, seed: int, groups: Sequence[str] | None = No
     labels, units, rng = dataset.labels, find_units(dataset, groups), np.random.default_rng(seed)
     unsplit, train, validation, test = (rows_of(dataset, name) for name in (UNSPLIT, "train", "validation", "test"))
     train = unsplit if len(unsplit) else _without_copies(dataset, train, np.concatenate([validation, test]))
-    _check_training(dataset, train)
+    check_training(dataset, train)
     if shared := np.isin(np.concatenate([validation, test]), np.flatnonzero(np.isin(units, units[train]))).sum():
         log.warning(f"The data's own split is kept, but {shared} held-out images share a group with training ones.")
     if not len(validation):
@@ -126,7 +126,7 @@ def _without_copies(dataset: Dataset, train: np.ndarray, held: np.ndarray) -> np
     return train[~copies]
 
 
-def _check_training(dataset: Dataset, train: np.ndarray) -> None:
+def check_training(dataset: Dataset, train: np.ndarray) -> None:
     if len(dataset.classes) < 2:
         raise JaxvirError(f"Training needs two classes or more, and the data has only {dataset.classes[0]}.")
     counts = np.bincount(dataset.labels[train], minlength=len(dataset.classes))

@@ -12,7 +12,9 @@ MAX_PIXELS = 16_384**2  # an image must have fewer
 
 _NANOMETRES = {"pm": 1e-3, "nm": 1.0, "mm": 1e6, "cm": 1e7, "m": 1e9}
 _NANOMETRES |= dict.fromkeys(("å", "a", "angstrom", "ångström", "\\u00c5", "\\u212b"), 0.1)
-_NANOMETRES |= dict.fromkeys(("\N{GREEK SMALL LETTER MU}m", "um", "micron", "micrometer", "micrometre", "\\u00b5m"), 1e3)
+_NANOMETRES |= dict.fromkeys(
+    ("\N{GREEK SMALL LETTER MU}m", "um", "micron", "micrometer", "micrometre", "\\u00b5m"), 1e3
+)
 _NANOMETRES |= dict.fromkeys(("nanometer", "nanometre"), 1.0)
 _PLAUSIBLE_NM = (1e-4, 1e4)  # coarser than this is a printer's or a screen's resolution, not a microscope's
 
@@ -52,7 +54,9 @@ class Micrograph:
             return replace(self, pixel_size_nm=size, pixel_size_source=source)
         if math.isclose(size, self.pixel_size_nm, rel_tol=0.02):
             return self
-        return self.noting(f"using {self.pixel_size_nm:.4g} nm/px ({self.pixel_size_source}), not {size:.4g} ({source})")
+        return self.noting(
+            f"using {self.pixel_size_nm:.4g} nm/px ({self.pixel_size_source}), not {size:.4g} ({source})"
+        )
 
 
 def check_size(height: int, width: int) -> None:

@@ -75,3 +75,16 @@ def paper_image(micrograph: Micrograph, size: int) -> np.ndarray:
 def orientations(image: np.ndarray, count: int) -> list[np.ndarray]:
     """The first `count` of the eight turns and mirrorings of the last two axes."""
     return [np.rot90(image if i < 4 else image[..., ::-1], i % 4, (-2, -1)) for i in (0, 5, 2, 7, 1, 3, 4, 6)[:count]]
+
+
+def canonical(image: np.ndarray) -> np.ndarray:
+    """The one of an image's eight orientations that is brightest towards the bottom, and then towards the right.
+
+    Whatever is computed from it is the same however the image was turned or mirrored.
+    """
+    down, across = (
+        float(profile @ np.linspace(-1, 1, len(profile))) / len(profile)
+        for profile in (image.mean(1, dtype=float), image.mean(0, dtype=float))
+    )
+    image = image[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
+    return image.T if abs(across) > abs(down) else image

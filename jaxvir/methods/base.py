@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from jaxvir.errors import UsageError
+from jaxvir.errors import ImageError, UsageError
 
 if TYPE_CHECKING:
     from jaxvir.backbones.weights import Arrays
@@ -35,6 +35,7 @@ class Recipe:
     weights: Path | None = None
     views: int | None = None
     moments: bool = False
+    whole_image: bool = False
     features: str | None = None
     learner: str | None = None
     coding: str | None = None
@@ -99,11 +100,16 @@ class Predictor:
     def infer(self, prepared: list[Any]) -> list[Output]:
         raise NotImplementedError
 
+    def activation_map(self, micrograph: Micrograph, label: int) -> np.ndarray | None:
+        """A coarse map, spanning the image, of the evidence for a class; None if the method has none."""
+        return None
+
     def on_dataset(self, dataset: Dataset, rows: Rows) -> list[Output]:
         return list(dataset.map(rows, "Scoring", self.prepare, self.infer, self.batch))
 
 
 class Method(Protocol):
+    STOPS_EARLY: bool  # on the validation split, which a fit then cannot do without
     Predictor: Callable[[Settings, Arrays], Predictor]
 
     def settings_for(self, recipe: Recipe, dataset: Dataset) -> Settings: ...
@@ -111,7 +117,18 @@ class Method(Protocol):
     def fit(self, job: Job) -> Fitted: ...
 
 
-def natural_size(dataset: Dataset) -> int:
-    """224 px, or less for small patches, which backbones read best at a little over twice their size."""
-    side = np.median([max(entry.shape) for entry in dataset.entries])
-    return int(np.clip(32 * round(2.3 * side / 32), 64, 224))
+def median_side(dataset: Dataset) -> float:
+    return float(np.median([max(entry.shape) for entry in dataset.entries]))
+
+
+def natural_size(dataset: Dataset, zoom: float, most: int = 224) -> int:
+    """An input size for the data: backbones read small patches best when they are somewhat enlarged."""
+    return int(np.clip(32 * round(zoom * median_side(dataset) / 32), 64, most))
+
+
+def check_served(pixel_size_nm: float, settings: Settings) -> None:
+    finest, coarsest = settings["pixel_size_range"]
+    if not finest <= pixel_size_nm <= coarsest:
+        raise ImageError(
+            f"the pixel size is {pixel_size_nm:.4g} nm, and this model serves {finest:.4g} to {coarsest:.4g} nm"
+        )

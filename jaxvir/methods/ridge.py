@@ -8,9 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxvir.backbones.weights import Arrays
+from jaxvir.evaluation.calibration import fit_temperature
+from jaxvir.runtime import chunks
 
-MAX_LANDMARKS = 2500
-_PENALTIES = (1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)
+MAX_LANDMARKS = 2000
+_PENALTIES = (2e-3, 1e-2, 5e-2, 0.25, 1.25)
+_GAMMAS = (0.1, 0.3)
 _ROWS_AT_ONCE = 4096
 
 
@@ -65,12 +68,10 @@ def solve(
     """From the (rows, landmarks) kernel: the landmarks' coefficients, out-of-fold scores, and those scores' loss."""
     from scipy import linalg
 
-    from jaxvir.evaluation.calibration import fit_temperature
-
     count = len(landmarks)
     # Nyström's features: with every row a landmark, ridge regression on them is exact kernel ridge regression.
     root = linalg.cholesky(kernel[landmarks].astype(float) + 1e-4 * np.eye(count), lower=True)
-    parts = np.array_split(kernel, len(kernel) // _ROWS_AT_ONCE + 1)
+    parts = chunks(kernel, _ROWS_AT_ONCE)
     design = np.concatenate([linalg.solve_triangular(root, part.T, lower=True).T.astype(np.float32) for part in parts])
     weight = np.sqrt(class_weights(labels, classes))[labels, None]
     weight /= weight.mean()
@@ -89,9 +90,44 @@ def solve(
     scores = np.zeros((len(_PENALTIES), *targets.shape), np.float32)
     for fold, (fold_gram, fold_moment) in by_fold.items():
         for i, penalty in enumerate(_PENALTIES if fold >= 0 else ()):
-            scores[i, folds == fold] = design[folds == fold] @ coefficients(gram - fold_gram, moment - fold_moment, penalty)
+            scores[i, folds == fold] = design[folds == fold] @ coefficients(
+                gram - fold_gram, moment - fold_moment, penalty
+            )
     scored = folds >= 0
     losses = [fit_temperature(trial[scored], labels[scored])[1] for trial in scores]
     best = int(np.argmin(losses))
     dual = linalg.solve_triangular(root.T, coefficients(gram, moment, _PENALTIES[best]))
     return dual.astype(np.float32), scores[best], losses[best]
+
+
+def fit_kernel_head(
+    points: np.ndarray,
+    widths: Sequence[int],
+    labels: np.ndarray,
+    units: np.ndarray,
+    folds: np.ndarray,
+    classes: int,
+    seed: int,
+) -> tuple[Arrays, np.ndarray, np.ndarray]:
+    """A Gaussian-kernel head, with each row's out-of-fold scores and novelty. Overwrites `points`, to save memory."""
+    head = scaling(points, widths)
+    points -= head["centre"]
+    points *= head["scale"]
+    landmarks = choose_landmarks(labels, seed)
+    head["landmarks"] = points[landmarks].astype(np.float16)
+    points[landmarks] = head["landmarks"]
+    distances = np.concatenate([squared_distances(part, points[landmarks]) for part in chunks(points, _ROWS_AT_ONCE)])
+    trials = [(gamma, *solve(np.exp(-gamma * distances), landmarks, labels, folds, classes)) for gamma in _GAMMAS]
+    gamma, dual, scores, _ = min(trials, key=lambda trial: trial[3])
+    novelty = nearest(distances, units[:, None] == units[landmarks])
+    return head | {"gamma": np.float32([gamma]), "dual": dual}, scores, novelty
+
+
+class KernelHead:
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays, self.landmarks = arrays, arrays["landmarks"].astype(np.float32)
+
+    def __call__(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's class scores and novelty."""
+        distances = squared_distances(scaled(features, self.arrays), self.landmarks)
+        return np.exp(-self.arrays["gamma"] * distances) @ self.arrays["dual"], nearest(distances)

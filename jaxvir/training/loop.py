@@ -103,7 +103,10 @@ def train(
     stream = batches(progress.step)
     started = saved = time.time()
     total = plan.epochs * plan.steps_per_epoch * plan.batch_size
-    with _deferred_interrupts() as asked, bar(None, "Training", total, initial=progress.step * plan.batch_size) as meter:
+    with (
+        _deferred_interrupts() as asked,
+        bar(None, "Training", total, initial=progress.step * plan.batch_size) as meter,
+    ):
         while not progress.finished(plan):
             loss = trainer.step(next(stream), progress.step)
             _check_finite(math.isfinite(loss), progress)

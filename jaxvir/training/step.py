@@ -50,7 +50,10 @@ class Trainer:
     ) -> None:
         runtime.configure()
         mesh = _mesh(batch_size)
-        self._everywhere, self._spread = NamedSharding(mesh, PartitionSpec()), NamedSharding(mesh, PartitionSpec("data"))
+        self._everywhere, self._spread = (
+            NamedSharding(mesh, PartitionSpec()),
+            NamedSharding(mesh, PartitionSpec("data")),
+        )
 
         def update(weights: dict[str, Array], moments: Any, batch: Any, step: Array) -> tuple[Any, Any, Array]:
             parameters = {name: weights[name] for name in learnt}
@@ -61,7 +64,9 @@ class Trainer:
             return weights | statistics | optax.apply_updates(parameters, updates), moments, value  # type: ignore[operator]
 
         self._update = runtime.jit(update, donate_argnums=(0, 1), out_shardings=self._everywhere)
-        shapes, self._layout = jax.tree.flatten(jax.eval_shape(optimiser.init, {name: weights[name] for name in learnt}))
+        shapes, self._layout = jax.tree.flatten(
+            jax.eval_shape(optimiser.init, {name: weights[name] for name in learnt})
+        )
         zeros = {f"optimiser/{i}": np.zeros(shape.shape, shape.dtype) for i, shape in enumerate(shapes)}
         self.restore(prefixed("weights/", weights) | zeros)
 

@@ -12,7 +12,7 @@ import tensorflow_datasets.public_api as tfds
 
 from jaxvir.data.layouts import from_folders, from_table
 from jaxvir.data.picks import with_picks
-from jaxvir.data.samples import Sample, spellings
+from jaxvir.data.samples import Pick, Sample, spellings
 from jaxvir.errors import ImageError, JaxvirError
 from jaxvir.images.preprocess import stretched
 from jaxvir.images.reader import read_micrograph, tag_file
@@ -27,6 +27,11 @@ def decode_pixels(example: dict[str, Any]) -> np.ndarray:
     return np.load(io.BytesIO(example["pixels"]))
 
 
+def _describe(pick: Pick, label: str, height: int) -> dict[str, Any]:
+    points = [(x, height - 1 - y if pick.bottom_up else y) for x, y in pick.points]
+    return {"label": pick.label or label, "points": points, "box": pick.box}
+
+
 def _encode(sample: Sample) -> tuple[dict[str, Any], dict[str, Any]] | str:
     """The example and its entry in the index, or why the image cannot be used."""
     try:
@@ -36,11 +41,8 @@ def _encode(sample: Sample) -> tuple[dict[str, Any], dict[str, Any]] | str:
         return f"{sample.file}: {error}"
     np.save(stored := io.BytesIO(), micrograph.pixels)
     height, width = micrograph.pixels.shape
-    picks = [
-        {"label": pick.label or sample.label, "points": [(x, height - 1 - y if pick.bottom_up else y) for x, y in pick.points]}
-        for pick in sample.picks
-    ]
-    points = [(x, y, number) for number, pick in enumerate(picks) for x, y in pick["points"]]  # type: ignore[misc]
+    picks = [_describe(pick, sample.label, height) for pick in sample.picks]
+    points = [(x, y, number) for number, pick in enumerate(picks) for x, y in pick["points"]]
     shared = {"file": str(sample.file).encode(errors="replace").decode(), "label": sample.label, "group": sample.group}
     example = shared | {
         "pixels": stored.getvalue(),
@@ -79,7 +81,9 @@ class Micrographs(tfds.core.GeneratorBasedBuilder):
         ]
         files = [file for sample in samples for file in (sample.file, tag_file(sample.file)) if file.is_file()]
         home = Path(options.pop("data_dir", None) or cache_dir("datasets"))
-        self.state_dir = home / fingerprint(self.source, config, picks) / fingerprint(self.samples, [*map(stamp, files)])
+        self.state_dir = (
+            home / fingerprint(self.source, config, picks) / fingerprint(self.samples, [*map(stamp, files)])
+        )
         super().__init__(data_dir=self.state_dir, **{"file_format": "array_record", **options})
 
     def default_source(self) -> Path:

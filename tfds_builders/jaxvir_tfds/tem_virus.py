@@ -7,9 +7,10 @@ import tensorflow_datasets.public_api as tfds
 
 from jaxvir.data.archives import downloaded, unpacked
 from jaxvir.data.layouts import split_folders, subfolders
-from jaxvir.data.samples import Sample, folded
+from jaxvir.data.samples import Pick, Sample, folded
 from jaxvir.errors import JaxvirError
 from jaxvir.images.discovery import entries, is_micrograph
+from jaxvir.tables import read_table
 from jaxvir_tfds.micrographs import Micrographs
 
 URL = "https://data.mendeley.com/public-api/zip/x4dwwfwtw3/download/3"
@@ -25,6 +26,16 @@ def find_root(source: Path, config: str) -> Path | None:
             return named[0]
         level = [inner for folder in level for inner in subfolders(folder)]
     return None
+
+
+def _filament_boxes(table: Path) -> dict[tuple[str, ...], tuple[Pick, ...]]:
+    """Copies of the data set that reduce each filament to one point keep its extent in this table."""
+    found: dict[tuple[str, ...], tuple[Pick, ...]] = {}
+    for row in read_table(table, ("split", "class", "micrograph", "x", "y")) if table.is_file() else ():
+        key = tuple(row.text(column) for column in ("split", "class", "micrograph"))
+        pick = Pick(((row.number("x"), row.number("y")),), box=(row.number("width"), row.number("height")))
+        found[key] = (*found.get(key, ()), pick)
+    return found
 
 
 class TemVirus(Micrographs):
@@ -55,13 +66,17 @@ class TemVirus(Micrographs):
             raise JaxvirError(f"{source} holds no {ROOTS[config]} folder with train, validation or test in it.")
         # Only files directly in a class folder of a split: that leaves out augmented_train, the classes under
         # _EXCLUDED and the pictures in crop_outlines.
-        samples = []
+        samples, filaments = [], _filament_boxes(root.parent / "filament_boxes.csv") if config == "raw" else {}
         for split, folder in split_folders(root):
             for home in subfolders(folder):
                 for file in filter(is_micrograph, entries(home)):
-                    micrograph = f"{split}/{home.name}/{file.stem.rpartition('_')[0]}"
-                    crop = {"group": micrograph, "pixel_size_nm": 1.0} if config == "crops" else {}
-                    samples.append(Sample(file, home.name, split, **crop))  # type: ignore[arg-type]
+                    if config == "crops":
+                        micrograph = f"{split}/{home.name}/{file.stem.rpartition('_')[0]}"
+                        samples.append(Sample(file, home.name, split, micrograph, pixel_size_nm=1.0))
+                    else:
+                        samples.append(
+                            Sample(file, home.name, split, picks=filaments.get((split, home.name, file.stem), ()))
+                        )
         if not samples:
             raise JaxvirError(f"{root} holds no images.")
         return samples

@@ -18,6 +18,7 @@ from jaxvir.programs import Program
 if TYPE_CHECKING:
     from jaxvir.data.dataset import Dataset
 
+STOPS_EARLY = True
 _PAPER = {"size": 224, "epochs": 15, "batch_size": 16, "learning_rate": 1e-4, "normalisation": IMAGENET}
 _DEFAULT = {"epochs": 5, "batch_size": 16, "learning_rate": 1e-4}
 
@@ -25,7 +26,7 @@ _DEFAULT = {"epochs": 5, "batch_size": 16, "learning_rate": 1e-4}
 def settings_for(recipe: Recipe, dataset: Dataset) -> Settings:
     recipe.only("paper", "epochs", "batch_size", "learning_rate", "image_size", "weights")
     (arch,) = recipe.archs or ("swin",)
-    own = {"size": base.natural_size(dataset), "normalisation": architecture(arch).normalisation}
+    own = {"size": base.natural_size(dataset, 2.3), "normalisation": architecture(arch).normalisation}
     asked = {name: getattr(recipe, name) for name in ("epochs", "batch_size", "learning_rate")}
     asked["size"] = recipe.image_size
     chosen = (_PAPER if recipe.paper else _DEFAULT | own) | {name: value for name, value in asked.items() if value}
@@ -69,3 +70,8 @@ class Predictor(base.Predictor):
     def infer(self, prepared: list[np.ndarray]) -> list[Output]:
         logits, features = self.classify(prepared)
         return list(map(Output, logits, ridge.nearest(known_distances(features, self.known))))
+
+    def activation_map(self, micrograph: Micrograph, label: int) -> np.ndarray:
+        name = "jaxvir.methods.finetune.network:activation_maps"
+        maps = Program(name, self.classify.weights, **network_settings(self.settings))([self.prepare(micrograph)])[0]
+        return maps[..., label] - maps.mean(-1)

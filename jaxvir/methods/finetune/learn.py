@@ -49,7 +49,9 @@ def _run(program: Program, images: np.ndarray, description: str) -> Any:
 
 def random_head(settings: Settings, backbone: Arrays, classes: int) -> Arrays:
     blank = np.zeros((1, settings["size"], settings["size"]), np.float32)
-    blocks = jax.eval_shape(partial(network.feature_blocks, dtype="float32", **network_settings(settings)), backbone, blank)
+    blocks = jax.eval_shape(
+        partial(network.feature_blocks, dtype="float32", **network_settings(settings)), backbone, blank
+    )
     width = sum(block.shape[1] for block in blocks)
     weight = np.random.default_rng(settings["seed"]).normal(0, 0.02, (width, classes))
     head = {"centre": np.zeros(width), "scale": np.ones(width), "weight": weight, "bias": np.zeros(classes)}
@@ -111,7 +113,9 @@ def fit(job: Job) -> Fitted:
     settings, split, classes = job.settings, job.split, len(job.dataset.classes)
     images, held_images = _decode_once(job, split.train), _decode_once(job, split.validation)
     labels, held_labels = job.dataset.labels[split.train], job.dataset.labels[split.validation]
-    plan = loop.Plan(settings["epochs"], math.ceil(len(images) / settings["batch_size"]), settings["batch_size"], PATIENCE)
+    plan = loop.Plan(
+        settings["epochs"], math.ceil(len(images) / settings["batch_size"]), settings["batch_size"], PATIENCE
+    )
 
     def validate(weights: Arrays) -> tuple[dict[str, float], Arrays]:
         logits, features = hosts.from_first(_run(classifier(settings, weights), held_images, "Validating"))

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
@@ -14,11 +16,15 @@ from jaxvir.backbones.network import batch_statistics, build, to_input
 Weights = dict[str, Any]
 
 
+def _backbone(arch: str, weights: Weights) -> Backbone:
+    return build(arch, {name: value for name, value in weights.items() if not name.startswith("head.")})
+
+
 def _features(
     weights: Weights, grey: Array, mode: Mode, arch: str, normalisation: Any, paper: bool
 ) -> tuple[list[Array], Backbone]:
     """The paper's head reads the pooled vector. Ours also reads the earlier stages, where texture shows best."""
-    backbone = build(arch, {name: value for name, value in weights.items() if not name.startswith("head.")})
+    backbone = _backbone(arch, weights)
     stages, pooled = backbone(to_input(grey, normalisation), mode)
     return [pooled] if paper else [*map(moments_of, stages[:3]), pooled], backbone
 
@@ -36,11 +42,28 @@ def classify(weights: Weights, grey: Array, **settings: Any) -> tuple[Array, Arr
     return _logits(weights, features), features
 
 
-def weighted_cross_entropy(logits: Array, labels: Array, class_weights: Array, smoothing: float = 0) -> Array:
+def activation_maps(weights: Weights, grey: Array, *, dtype: str, arch: str, normalisation: Any, paper: bool) -> Array:
+    """(batch, 28, 28, classes): the logits' share at each spot, so that a map's mean is its logit, less a constant."""
+    backbone, mode = _backbone(arch, weights), Mode(dtype=dtype)
+    *early, last = backbone(to_input(grey, normalisation), mode)[0]
+    parts = []
+    for stage in () if paper else early:
+        mean, deviation = jnp.split(moments_of(stage)[:, None, None], 2, -1)
+        parts += [stage, jnp.square(stage - mean) / deviation]
+    parts.append(backbone.pool(last.reshape(-1, 1, 1, last.shape[-1]), mode).reshape(*last.shape[:3], -1))
+    head = jnp.split(
+        weights["head.scale"][:, None] * weights["head.weight"], np.cumsum([p.shape[-1] for p in parts])[:-1]
+    )
+    shape = (len(grey), 28, 28, len(weights["head.bias"]))
+    return jnp.stack(
+        [jax.image.resize(part @ own, shape, "linear") for part, own in zip(parts, head, strict=True)]
+    ).sum(0)
+
+
+def weighted_cross_entropy(logits: Array, labels: Array, class_weights: Array) -> Array:
     """The hybrid paper's equation 3, averaged over a batch by weight as PyTorch does."""
-    targets = optax.smooth_labels(jnp.eye(logits.shape[1])[labels], smoothing)
     weights = jnp.asarray(class_weights)[labels]
-    return weights @ optax.softmax_cross_entropy(logits, targets) / weights.sum()
+    return weights @ optax.softmax_cross_entropy_with_integer_labels(logits, labels) / weights.sum()
 
 
 def loss(

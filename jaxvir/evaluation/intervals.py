@@ -1,0 +1,27 @@
+"""95% intervals by bootstrap over micrographs."""
+
+import numpy as np
+
+from jaxvir.evaluation import metrics
+
+METRICS = ("accuracy", "macro_precision", "macro_recall", "macro_f1")
+
+
+def resampled_scores(
+    truth: np.ndarray, guesses: dict[str, np.ndarray], units: np.ndarray, classes: int, draws: int = 1000
+) -> dict[str, np.ndarray]:
+    """(draws, metrics) for each model. All see the same draws of whole units, so their differences are paired."""
+    rng, unit = np.random.default_rng(0), np.unique(units, return_inverse=True)[1]
+    results: dict[str, list[list[float]]] = {name: [] for name in guesses}
+    for _ in range(draws):
+        times = np.bincount(rng.integers(unit.max() + 1, size=unit.max() + 1), minlength=unit.max() + 1)
+        rows = np.repeat(np.arange(len(truth)), times[unit])
+        for name, guess in guesses.items():
+            scores = metrics.scores(truth[rows], guess[rows], classes)
+            results[name].append([scores[metric] for metric in METRICS])
+    return {name: np.array(values) for name, values in results.items()}
+
+
+def interval(draws: np.ndarray) -> np.ndarray:
+    """The lower and upper end for each metric."""
+    return np.percentile(draws, (2.5, 97.5), axis=0).T

@@ -1,0 +1,57 @@
+"""Answers as files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from jaxvir.data.picks import counts_rows_upwards
+from jaxvir.errors import UsageError
+from jaxvir.prediction import Answer, Panel
+from jaxvir.storage import replacing
+from jaxvir.tables import write_table
+
+
+def check_targets(panel: Panel, output: Path | None, particles: Path | None) -> None:
+    """Before the work, so that none is wasted."""
+    for option, path, suffixes in (
+        ("--output", output, (".csv", ".json")),
+        ("--particles", particles, (".csv", ".star")),
+    ):
+        if path and path.suffix.lower() not in suffixes:
+            raise UsageError(f"{option} must end in {' or '.join(suffixes)}.")
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+    if output and particles and output.resolve() == particles.resolve():
+        raise UsageError("--output and --particles need a file each.")
+    if particles and not panel.counts_particles:
+        raise UsageError("--particles needs a model that finds them: fit --method scan, or pass --models bundled.")
+
+
+def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
+    if path.suffix.lower() == ".csv":
+        write_table(path, list(rows[0]), rows)
+    else:
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps(rows, indent=2), encoding="utf-8")
+
+
+def write_particles(path: Path, answers: list[Answer]) -> None:
+    found = [(answer, p) for answer in answers if answer.particles is not None for p in answer.particles.tolist()]
+    if path.suffix.lower() == ".csv":
+        rows = (
+            {"file": str(a.file), "x": round(x, 1), "y": round(y, 1), "label": a.hybrid.classes[int(label)]}
+            | {"confidence": round(confidence, 4)}
+            for a, (x, y, _, label, confidence) in found
+        )
+        write_table(path, ("file", "x", "y", "label", "confidence"), rows)
+        return
+    import pandas as pd
+    import starfile
+
+    columns = ["rlnMicrographName", "rlnCoordinateX", "rlnCoordinateY", "rlnClassNumber", "rlnAutopickFigureOfMerit"]
+    records = [
+        (str(a.file), x, a.shape[0] - 1 - y if counts_rows_upwards(a.file) else y, int(label) + 1, confidence)
+        for a, (x, y, _, label, confidence) in found
+    ]
+    with replacing(path) as scratch:
+        starfile.write({"particles": pd.DataFrame(records, columns=columns)}, scratch)

@@ -1,0 +1,123 @@
+"""Fitting a scan: the search network by gradient descent, then the naming head in closed form."""
+
+import math
+from functools import partial
+
+import numpy as np
+import optax
+
+from jaxvir import runtime
+from jaxvir.backbones.weights import Arrays, prefixed
+from jaxvir.data.annotations import annotations
+from jaxvir.data.splits import deal_folds
+from jaxvir.errors import JaxvirError
+from jaxvir.evaluation.calibration import fit_temperature
+from jaxvir.methods import frozen, ridge
+from jaxvir.methods.base import Fitted, Job
+from jaxvir.methods.scan import Predictor, network
+from jaxvir.methods.scan.field import Field
+from jaxvir.methods.scan.lessons import Lesson, Windows, measure_radius
+from jaxvir.methods.scan.look import Look, close_up, distorted_close_up
+from jaxvir.methods.scan.search import Search, thin_out
+from jaxvir.progress import bar, log
+from jaxvir.training import loop, pipeline
+from jaxvir.training.step import Trainer, adamw
+
+_WINDOWS_PER_EPOCH = (640, 5, 3200)  # at least, for each micrograph, at most
+_PARTICLES_PER_FIELD = 6  # a crowded micrograph is still only one specimen
+_DISTORTED_VIEWS = 2
+_BACKBONE_RATE = 0.3
+
+
+def read_lessons(job: Job) -> list[Lesson]:
+    marked = {int(row): marks for row in job.split.train if (marks := annotations(job.dataset.entries[row]))}
+    names = {mark.label for marks in marked.values() for mark in marks}
+    if lacking := sorted(set(job.dataset.classes) - names):
+        raise JaxvirError(f"A scan learns from particle positions, and {', '.join(lacking)} has none. Pass --picks.")
+    if extra := sorted(names - set(job.dataset.classes)):
+        raise JaxvirError(f"Some picks are labelled {', '.join(extra)}, which is not the class of any micrograph.")
+    if len(marked) < len(job.split.train):
+        log.warning(
+            f"{len(job.split.train) - len(marked)} training images have no picks inside them, and are not used."
+        )
+    fields = job.dataset.map(list(marked), "Reading", Field)
+    return [Lesson(row, field, marks) for (row, marks), field in zip(marked.items(), fields, strict=True)]
+
+
+def train_search(job: Job, lessons: list[Lesson], radii: dict[str, float]) -> tuple[Arrays, list[dict[str, float]]]:
+    settings, (least, each, most) = job.settings, _WINDOWS_PER_EPOCH
+    batch_size, peak, seed = settings["batch_size"], settings["learning_rate"], settings["seed"]
+    plan = loop.Plan(settings["epochs"], math.ceil(np.clip(each * len(lessons), least, most) / batch_size), batch_size)
+    weights, steps = network.initial_weights(len(radii), seed), plan.epochs * plan.steps_per_epoch
+    rates = {name: 1 if name.startswith("head.") else _BACKBONE_RATE for name in weights if "running" not in name}
+    optimiser = adamw(optax.warmup_cosine_decay_schedule(peak / 10, peak, steps // 16, steps), rates, 0.05, 10.0)
+    trainer = Trainer(network.loss, optimiser, weights, list(rates), batch_size, seed)
+    batches = partial(pipeline.batches, len(lessons), Windows(lessons, job.dataset.classes, radii), batch_size, seed)
+    weights, history = loop.train(trainer, batches, plan, job.workspace)
+    return {name: value if "running" in name else value.astype(np.float16) for name, value in weights.items()}, history
+
+
+def _places_to_study(lesson: Lesson, search: Search, rng: np.random.Generator) -> list[tuple[np.ndarray, str]]:
+    """The labelled points, except that a box's centre can miss its filament: there, the spots that the search finds."""
+    places, boxed = [], [mark for mark in lesson.marks if mark.box is not None and len(mark.points) == 1]
+    peaks = search.peaks(lesson.field, 0.3)[0] if boxed else np.zeros((0, 2))
+    peaks = peaks[thin_out(peaks, np.full(len(peaks), 80))]
+    for mark in lesson.marks:
+        found = peaks[mark.holds(peaks)][:_PARTICLES_PER_FIELD] if any(mark is one for one in boxed) else peaks[:0]
+        places += [(place, mark.label) for place in (found if len(found) else mark.points)]
+    order = sorted(rng.permutation(len(places)), key=lambda index: places[index][1])
+    counts = dict.fromkeys((label for _, label in places), 0)
+    chosen = []
+    for place, label in (places[index] for index in order):
+        counts[label] += 1
+        if counts[label] <= _PARTICLES_PER_FIELD:
+            chosen.append((place, label))
+    return chosen
+
+
+def describe_particles(
+    job: Job, lessons: list[Lesson], search: Search, look: Look
+) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    """Feature blocks for clean and distorted views of the particles, with each view's class and data set row."""
+
+    def study(lesson: Lesson) -> tuple[list[np.ndarray], list[int], list[int]]:
+        rng = np.random.default_rng([job.settings["seed"], lesson.row])
+        views, labels = [], []
+        for place, label in _places_to_study(lesson, search, rng):
+            views += [close_up(lesson.field, place)]
+            views += [distorted_close_up(lesson.field, place, rng) for _ in range(_DISTORTED_VIEWS)]
+            labels += [job.dataset.classes.index(label)] * (1 + _DISTORTED_VIEWS)
+        return look.blocks(views), labels, [lesson.row] * len(labels)
+
+    blocks, labels, rows = zip(
+        *bar(runtime.in_parallel(study, lessons), "Studying particles", len(lessons)), strict=True
+    )
+    return list(map(np.concatenate, zip(*blocks, strict=True))), np.concatenate(labels), np.concatenate(rows)
+
+
+def fit(job: Job) -> Fitted:
+    settings, classes, lessons = job.settings, job.dataset.classes, read_lessons(job)
+    arrays = frozen.backbone_arrays(settings, job.weights)
+    radii = {name: measure_radius(lessons, name) for name in classes}
+    log.info("Radii in nm: " + ", ".join(f"{name} {radius:.0f}" for name, radius in radii.items()))
+    weights, history = train_search(job, lessons, radii)
+    blocks, labels, rows = describe_particles(job, lessons, Search(weights), Look(settings["archs"][0], arrays))
+    fold_of = np.full(len(job.dataset), -1)
+    fold_of[job.split.train] = deal_folds(
+        job.split.train, job.dataset.labels, job.split.units, frozen.FOLDS, settings["seed"]
+    )
+    folds, units = fold_of[rows], job.split.units[rows]
+    head, scores, _ = ridge.fit_kernel_head(
+        np.hstack(blocks), [block.shape[1] for block in blocks], labels, units, folds, len(classes), settings["seed"]
+    )
+    marks = [mark for lesson in lessons for mark in lesson.marks]
+    learnt = {
+        "radii_nm": radii,
+        "filamentous": [
+            name for name in classes if np.mean([m.box is not None for m in marks if m.label == name]) > 0.5
+        ],
+        "particle_temperature": fit_temperature(scores[folds >= 0], labels[folds >= 0])[0],
+    }
+    arrays |= prefixed("search/", weights) | prefixed("head/", head)
+    validation = Predictor(settings | learnt, arrays).on_dataset(job.dataset, job.split.validation)
+    return Fitted(arrays, validation, learnt=learnt, history=history)

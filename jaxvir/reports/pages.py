@@ -1,0 +1,31 @@
+"""HTML that needs no other file, and in which users' text stays text."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from PIL import Image
+
+from jaxvir.storage import replacing
+
+_TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("jaxvir.reports"), autoescape=True)
+
+
+def data_uri(content: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def thumbnail(picture: Image.Image, side: int) -> str:
+    small = picture.copy()
+    small.thumbnail((side, side))
+    small.save(encoded := io.BytesIO(), "JPEG", quality=80)
+    return data_uri(encoded.getvalue(), "image/jpeg")
+
+
+def write_page(path: Path, **content: Any) -> Path:
+    """From the template of the same name."""
+    with replacing(path) as scratch:
+        scratch.write_text(_TEMPLATES.get_template(path.name).render(content), encoding="utf-8", errors="replace")
+    return path

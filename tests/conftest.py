@@ -1,0 +1,74 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from jaxvir.images.simulate import write_dataset
+from jaxvir_cli.main import app
+
+COMMAND = str(Path(sys.executable).with_name("jaxvir"))
+TINY = ("--arch", "resnet18", "--image-size", "32")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["JAXVIR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def jaxvir(*arguments, code=0):
+    """Run a command in this process. Any traceback fails the test."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert code is None or result.exit_code == code, result.output
+    return result
+
+
+def as_json(*arguments, code=0):
+    return json.loads(jaxvir(*arguments, "--json", code=code).stdout)
+
+
+def start(*arguments, **environment):
+    """Run the installed command in a process of its own."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([COMMAND, *map(str, arguments)], env=os.environ | environment, **pipes)
+
+
+def finish(process, code=0):
+    try:
+        out, err = process.communicate(timeout=900)
+    finally:
+        process.kill()
+    assert process.returncode == code, err
+    assert "Traceback" not in err, err
+    return out, err
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "JAXVIR_TEST_DATA" not in os.environ:
+        pytest.skip("JAXVIR_TEST_DATA is not set")
+    return Path(os.environ["JAXVIR_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    return write_dataset(tmp_path_factory.mktemp("data") / "lab", 14, 0, size=96)
+
+
+@pytest.fixture(scope="session")
+def fitted(simulated, tmp_path_factory):
+    """A fine-tuned model, a probe and an ECOC, on one split."""
+    folder = tmp_path_factory.mktemp("models")
+    common = ("--data", simulated, "--checkpoints", folder)
+    jaxvir("fit", *common, *TINY, "--epochs", 1)
+    jaxvir("fit", *common, "--method", "probe", "--arch", "resnet18", "--image-size", 64, "--views", 2, "--moments")
+    jaxvir("fit", *common, "--method", "ecoc", *TINY)
+    return folder
