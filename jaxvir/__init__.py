@@ -1,0 +1,26 @@
+"""Identify viruses in transmission electron micrographs. Each public name is imported when it is first used."""
+
+from importlib import import_module
+from typing import Any
+
+_PUBLIC = {
+    "JaxvirError": "errors",
+    "Micrograph": "images.micrograph",
+    "PixelSize": "images.reader",
+    "read_micrograph": "images.reader",
+    "open_dataset": "data.dataset",
+    "Recipe": "methods.base",
+    "fit": "fitting",
+    "load_models": "model",
+    "evaluate": "evaluation.scoring",
+    "cross_validate": "evaluation.crossval",
+    "Panel": "prediction",
+    "predict": "prediction",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'jaxvir' has no attribute '{name}'")
+    return getattr(import_module(f"jaxvir.{_PUBLIC[name]}"), name)

@@ -72,7 +72,7 @@ class Hybrid:
     def _combine(self, outputs: Sequence[Sequence[Output]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         logits = np.array([[output.logits for output in member] for member in outputs], float)
         novelty = np.array([[output.novelty for output in member] for member in outputs])
-        empty = np.array([[output.empty for output in member] for member in outputs]).any(0)
+        empty = np.array([any(output.empty for output in image) for image in zip(*outputs, strict=True)])
         if len(self.models) == 1:
             return logits[0], novelty[0], empty
         own = [model.calibration for model in self.models]

@@ -38,7 +38,7 @@ def configure() -> None:
         trim_threshold, mmap_max, arena_max = -1, -4, -8
         for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(option, value)
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         # Named by processor, since the nodes of a cluster share a home folder but not an instruction set.
         jax.config.update("jax_compilation_cache_dir", str(cache_dir("compiled", fingerprint(_cpu_features()))))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -71,7 +71,7 @@ def test_a_copy_of_a_held_out_image_is_not_trained_on():
     tifffile.imwrite("lab/train/a/copy.tif", tifffile.imread("lab/test/a/0.tif").astype(np.float32) * 2)
     dataset = open_dataset("lab")
     split = split_dataset(dataset, 0)
-    assert not any("copy" in dataset.entries[row].file for row in [*split.train, *split.validation])
+    assert not any("copy.tif" in dataset.entries[row].file for row in [*split.train, *split.validation])
 
 
 @pytest.mark.parametrize("seed", range(25))

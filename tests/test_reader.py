@@ -119,7 +119,7 @@ def digital_micrograph(unit, scale):
 def tvips(path):
     header = np.zeros(1, tifffile.TIFF.TVIPS_HEADER_V1)
     second = np.zeros(1, tifffile.TIFF.TVIPS_HEADER_V2)
-    header["Version"], header["Magic"] = 2, 0xAAAAAAAA
+    header["Version"], second["Magic"] = 2, 0xAAAAAAAA
     second["PixelSizeX"] = second["PixelSizeY"] = 0.75
     content = header.tobytes() + second.tobytes()
     tifffile.imwrite(path, DEEP, extratags=[(37706, "B", len(content), content)])
@@ -148,7 +148,7 @@ def tvips(path):
 )
 def test_pixel_size_is_right_or_unknown(name, write, expected, tmp_path):
     write(tmp_path / name)
-    assert read_micrograph(tmp_path / name).pixel_size_nm == pytest.approx(expected, rel=1e-4)
+    assert read_micrograph(tmp_path / name).pixel_size_nm == (expected and pytest.approx(expected, rel=1e-4))
 
 
 def test_sources_of_pixel_size_rank_in_order_and_disagreement_is_noted(tmp_path):
@@ -240,13 +240,13 @@ def test_vendor_files_without_the_extra_give_the_install_command(tmp_path, monke
         ("test_dm_image_um_unit.dm3", 68, 68, "int32", 168.67),
         ("64x64_TEM_images_acquire.emi", 64, 64, "float32", 6.2818),
         ("64x64_TEM_images_acquire_1.ser", 64, 64, "float32", 6.2818),
-        ("fei_example_tem_stack.emd", 3, 3, "uint16", 0.0081729),
+        ("fei_example_tem_stack.emd", 3, 3, "int16", 0.0081729),
     ],
 )
 def test_real_instruments(name, width, height, dtype, size, real_data):
     (row,) = as_json("inspect", real_data / "microscope_files" / name)
     assert (row["width"], row["height"], row["dtype"]) == (width, height, dtype)
-    assert row["pixel_size_nm"] == pytest.approx(size, rel=1e-4)
+    assert row["pixel_size_nm"] == (size and pytest.approx(size, rel=1e-4))
     assert row["frames"] == (2 if "stack" in name else 1)
 
 

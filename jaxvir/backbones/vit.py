@@ -31,7 +31,7 @@ class VisionTransformer(Backbone):
         self.norm = LayerNorm(width, _EPSILON)
 
     def pool(self, last: Array, mode: Mode) -> Array:
-        """Patch tokens as the classifier would read them. Only activation maps need this: `__call__` has the class token."""
+        """Patch tokens as the classifier would read them, for activation maps. `__call__` gives the class token."""
         return self.norm(last).mean((1, 2))
 
     def __call__(self, x: Array, mode: Mode) -> tuple[list[Array], Array]:

@@ -23,8 +23,10 @@ class Annotation:
 
 
 def annotations(entry: Entry) -> list[Annotation]:
+    if entry.pixel_size_nm is None:
+        return []
     found = []
-    for pick in entry.picks if entry.pixel_size_nm else ():
+    for pick in entry.picks:
         points = np.array(pick["points"], float)
         if not ((points >= -1) & (points <= entry.shape[::-1])).all():
             continue

@@ -3,10 +3,10 @@
 import contextlib
 import io
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -19,7 +19,6 @@ from jaxvir.images.reader import AS_STATED, PixelSize
 from jaxvir.progress import bar, log
 from jaxvir.runtime import chunks, in_parallel
 
-Result = TypeVar("Result")
 Rows = Sequence[int] | np.ndarray
 
 NAMED = ("tem_virus", "tem_virus/raw", "tem_virus/crops", "virus_texture")
@@ -69,9 +68,9 @@ class Dataset:
         rows: Rows,
         description: str,
         prepare: Callable[[Micrograph], Any],
-        finish: Callable[[list[Any]], Sequence[Result] | np.ndarray] = list,
+        finish: Callable[[list[Any]], Iterable[Any]] = list,
         batch: int = 1,
-    ) -> Iterator[Result]:
+    ) -> Iterator[Any]:
         """Prepare each image and finish them a batch at a time, on all cores, in order."""
         results = in_parallel(lambda part: finish([prepare(self.micrograph(row)) for row in part]), chunks(rows, batch))
         return iter(bar((result for part in results for result in part), description, len(rows)))

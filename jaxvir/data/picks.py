@@ -62,8 +62,8 @@ def _rows(path: Path) -> Iterator[tuple[str, Pick, str]]:
             x, y = (number(str(row.get(f"rlnCoordinate{axis}")), str(path)) for axis in "XY")
             yield str(row.get("rlnMicrographName", path)), Pick(((x, y),), bottom_up=True), str(path)
     else:
-        for line in read_table(path, ("file", "x", "y")):
-            yield line.text("file"), Pick(((line.number("x"), line.number("y")),), line.get("label")), line.where
+        for entry in read_table(path, ("file", "x", "y")):
+            yield entry.text("file"), Pick(((entry.number("x"), entry.number("y")),), entry.get("label")), entry.where
 
 
 def _pick_files(source: Path) -> Iterator[Path]:

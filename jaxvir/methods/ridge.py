@@ -109,7 +109,7 @@ def fit_kernel_head(
     classes: int,
     seed: int,
 ) -> tuple[Arrays, np.ndarray, np.ndarray]:
-    """A Gaussian-kernel head, with each row's out-of-fold scores and novelty. Overwrites `points`, to save memory."""
+    """A Gaussian-kernel head, with each row's out-of-fold scores and novelty. `points` are scaled in place."""
     head = scaling(points, widths)
     points -= head["centre"]
     points *= head["scale"]
@@ -120,7 +120,7 @@ def fit_kernel_head(
     trials = [(gamma, *solve(np.exp(-gamma * distances), landmarks, labels, folds, classes)) for gamma in _GAMMAS]
     gamma, dual, scores, _ = min(trials, key=lambda trial: trial[3])
     novelty = nearest(distances, units[:, None] == units[landmarks])
-    return head | {"gamma": np.float32([gamma]), "dual": dual}, scores, novelty
+    return head | {"gamma": np.array([gamma], np.float32), "dual": dual}, scores, novelty
 
 
 class KernelHead:

@@ -39,6 +39,10 @@ def adamw(
 class Trainer:
     """Holds the weights and the optimiser's state on the devices. Only the weights named in `learnt` get gradients."""
 
+    _weights: dict[str, Any]
+    _moments: Any
+    _layout: Any
+
     def __init__(
         self,
         loss: Loss,

@@ -60,14 +60,14 @@ def activation_maps(weights: Weights, grey: Array, *, dtype: str, arch: str, nor
     ).sum(0)
 
 
-def weighted_cross_entropy(logits: Array, labels: Array, class_weights: Array) -> Array:
+def weighted_cross_entropy(logits: Array, labels: Array, class_weights: np.ndarray) -> Array:
     """The hybrid paper's equation 3, averaged over a batch by weight as PyTorch does."""
     weights = jnp.asarray(class_weights)[labels]
     return weights @ optax.softmax_cross_entropy_with_integer_labels(logits, labels) / weights.sum()
 
 
 def loss(
-    weights: Weights, batch: tuple[Array, Array], key: Array, *, class_weights: Array, **settings: Any
+    weights: Weights, batch: tuple[Array, Array], key: Array, *, class_weights: np.ndarray, **settings: Any
 ) -> tuple[Array, dict[str, Array]]:
     grey, labels = batch
     # Our head is solved for the network as it infers, so BatchNorm stays in that mode and no path is dropped.

@@ -23,5 +23,5 @@ def distort(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.2:
         levels = (image * 16 + 128).clip(0, 255).astype(np.uint8)
         packed = cv2.imencode(".jpg", levels, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 95))])[1]
-        image = (np.float32(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE)) - 128) / 16
+        image = (np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE), np.float32) - 128) / 16
     return image

@@ -6,8 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from jaxvir.images.micrograph import MAX_PIXELS, Micrograph
 from jaxvir.errors import ImageError
+from jaxvir.images.micrograph import MAX_PIXELS, Micrograph
 from jaxvir.images.preprocess import rescaled, resized, stretched
 
 LOOK_NM = 2.0  # a pixel of the second look, which names a particle

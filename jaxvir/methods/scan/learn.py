@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 import optax
 
-from jaxvir import runtime
 from jaxvir.backbones.weights import Arrays, prefixed
 from jaxvir.data.annotations import annotations
 from jaxvir.data.splits import deal_folds
@@ -17,15 +16,15 @@ from jaxvir.methods.base import Fitted, Job
 from jaxvir.methods.scan import Predictor, network
 from jaxvir.methods.scan.field import Field
 from jaxvir.methods.scan.lessons import Lesson, Windows, measure_radius
-from jaxvir.methods.scan.look import Look, close_up, distorted_close_up
-from jaxvir.methods.scan.search import Search, thin_out
-from jaxvir.progress import bar, log
+from jaxvir.methods.scan.look import Look
+from jaxvir.methods.scan.novelty import fit_novelty
+from jaxvir.methods.scan.search import Search
+from jaxvir.methods.scan.study import study
+from jaxvir.progress import log
 from jaxvir.training import loop, pipeline
 from jaxvir.training.step import Trainer, adamw
 
 _WINDOWS_PER_EPOCH = (640, 5, 3200)  # at least, for each micrograph, at most
-_PARTICLES_PER_FIELD = 6  # a crowded micrograph is still only one specimen
-_DISTORTED_VIEWS = 2
 _BACKBONE_RATE = 0.3
 
 
@@ -57,67 +56,36 @@ def train_search(job: Job, lessons: list[Lesson], radii: dict[str, float]) -> tu
     return {name: value if "running" in name else value.astype(np.float16) for name, value in weights.items()}, history
 
 
-def _places_to_study(lesson: Lesson, search: Search, rng: np.random.Generator) -> list[tuple[np.ndarray, str]]:
-    """The labelled points, except that a box's centre can miss its filament: there, the spots that the search finds."""
-    places, boxed = [], [mark for mark in lesson.marks if mark.box is not None and len(mark.points) == 1]
-    peaks = search.peaks(lesson.field, 0.3)[0] if boxed else np.zeros((0, 2))
-    peaks = peaks[thin_out(peaks, np.full(len(peaks), 80))]
-    for mark in lesson.marks:
-        found = peaks[mark.holds(peaks)][:_PARTICLES_PER_FIELD] if any(mark is one for one in boxed) else peaks[:0]
-        places += [(place, mark.label) for place in (found if len(found) else mark.points)]
-    order = sorted(rng.permutation(len(places)), key=lambda index: places[index][1])
-    counts = dict.fromkeys((label for _, label in places), 0)
-    chosen = []
-    for place, label in (places[index] for index in order):
-        counts[label] += 1
-        if counts[label] <= _PARTICLES_PER_FIELD:
-            chosen.append((place, label))
-    return chosen
-
-
-def describe_particles(
-    job: Job, lessons: list[Lesson], search: Search, look: Look
-) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
-    """Feature blocks for clean and distorted views of the particles, with each view's class and data set row."""
-
-    def study(lesson: Lesson) -> tuple[list[np.ndarray], list[int], list[int]]:
-        rng = np.random.default_rng([job.settings["seed"], lesson.row])
-        views, labels = [], []
-        for place, label in _places_to_study(lesson, search, rng):
-            views += [close_up(lesson.field, place)]
-            views += [distorted_close_up(lesson.field, place, rng) for _ in range(_DISTORTED_VIEWS)]
-            labels += [job.dataset.classes.index(label)] * (1 + _DISTORTED_VIEWS)
-        return look.blocks(views), labels, [lesson.row] * len(labels)
-
-    blocks, labels, rows = zip(
-        *bar(runtime.in_parallel(study, lessons), "Studying particles", len(lessons)), strict=True
-    )
-    return list(map(np.concatenate, zip(*blocks, strict=True))), np.concatenate(labels), np.concatenate(rows)
-
-
 def fit(job: Job) -> Fitted:
     settings, classes, lessons = job.settings, job.dataset.classes, read_lessons(job)
     arrays = frozen.backbone_arrays(settings, job.weights)
     radii = {name: measure_radius(lessons, name) for name in classes}
     log.info("Radii in nm: " + ", ".join(f"{name} {radius:.0f}" for name, radius in radii.items()))
     weights, history = train_search(job, lessons, radii)
-    blocks, labels, rows = describe_particles(job, lessons, Search(weights), Look(settings["archs"][0], arrays))
+    examples = study(lessons, Search(weights), Look(settings["archs"][0], arrays), radii, settings["seed"])
+    points, labels, rows = examples.points, examples.labels, examples.rows
     fold_of = np.full(len(job.dataset), -1)
     fold_of[job.split.train] = deal_folds(
         job.split.train, job.dataset.labels, job.split.units, frozen.FOLDS, settings["seed"]
     )
     folds, units = fold_of[rows], job.split.units[rows]
     head, scores, _ = ridge.fit_kernel_head(
-        np.hstack(blocks), [block.shape[1] for block in blocks], labels, units, folds, len(classes), settings["seed"]
+        points, examples.widths, labels, units, folds, len(classes) + 1, settings["seed"]
     )
+    real = labels < len(classes)
+    scored = real & (folds >= 0)
     marks = [mark for lesson in lessons for mark in lesson.marks]
     learnt = {
         "radii_nm": radii,
         "filamentous": [
             name for name in classes if np.mean([m.box is not None for m in marks if m.label == name]) > 0.5
         ],
-        "particle_temperature": fit_temperature(scores[folds >= 0], labels[folds >= 0])[0],
+        "particle_temperature": fit_temperature(scores[scored, :-1], labels[scored])[0],
     }
-    arrays |= prefixed("search/", weights) | prefixed("head/", head)
+    arrays |= (
+        prefixed("search/", weights)
+        | prefixed("head/", head)
+        | prefixed("novelty/", fit_novelty(points[real], labels[real]))
+    )
     validation = Predictor(settings | learnt, arrays).on_dataset(job.dataset, job.split.validation)
     return Fitted(arrays, validation, learnt=learnt, history=history)

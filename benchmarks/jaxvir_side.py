@@ -1,0 +1,30 @@
+"""jaxvir's inference and training step, as the commands run them. Usage: jaxvir_side.py infer|train ARCH"""
+
+import itertools
+import sys
+
+import numpy as np
+
+from jaxvir import runtime
+from jaxvir.backbones.catalog import IMAGENET
+from jaxvir.backbones.weights import prefixed, pretrained
+from jaxvir.methods.finetune import classifier, learn
+from jaxvir.training.loop import Plan
+from worker import BATCH, CLASSES, serve
+
+work, arch = sys.argv[1:]
+# The paper's recipe is the peer's computation exactly: one pooled vector, and BatchNorm in training mode.
+settings = {"archs": [arch], "paper": True, "size": 224, "normalisation": IMAGENET, "seed": 0}
+settings |= {"batch_size": BATCH, "learning_rate": 1e-4}
+images = np.random.default_rng(0).random((BATCH, 224, 224), np.float32)
+weights = pretrained(arch)
+weights |= prefixed("head.", learn.random_head(settings, weights, CLASSES))
+if work == "infer":
+    program, parts = classifier(settings, weights), runtime.chunks(images, runtime.batch_size(224**2))
+    del weights
+    serve(lambda: list(runtime.in_parallel(program, parts)))
+else:
+    trainer = learn.make_trainer(settings, weights, np.ones(CLASSES, np.float32), Plan(15, 27, BATCH))
+    batches, steps = learn.make_batches(settings, images, np.arange(BATCH) % CLASSES)(0), itertools.count()
+    del weights
+    serve(lambda: trainer.step(next(batches), next(steps)))

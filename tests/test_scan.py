@@ -1,0 +1,114 @@
+import csv
+import shutil
+from pathlib import Path
+
+import mrcfile
+import numpy as np
+import pytest
+import starfile
+import tifffile
+from conftest import as_json, jaxvir
+from PIL import Image
+
+from jaxvir.data.dataset import Entry
+from jaxvir.evaluation import localisation
+from jaxvir.images.preprocess import rescaled
+from jaxvir.images.simulate import SHAPES, simulate, write_dataset, write_field
+from jaxvir.methods.scan import search
+from jaxvir.model import load_models
+from jaxvir.prediction import BUNDLED
+
+
+@pytest.fixture(scope="module")
+def scan(tmp_path_factory):
+    home = tmp_path_factory.mktemp("scan")
+    data = write_dataset(home / "lab", 12, 0, 192)
+    options = ("--arch", "resnet18", "--epochs", 2, "--batch-size", 8)
+    jaxvir(
+        "fit", "--method", "scan", "--data", data, "--picks", data / "picks.csv", "--checkpoints", home / "ck", *options
+    )
+    return home / "ck"
+
+
+def read_particles(path):
+    with open(path) as file:
+        return list(csv.DictReader(file))
+
+
+def test_localisation_is_one_to_one_and_ignores_the_border():
+    picks = [{"label": "v", "points": [point], "box": None} for point in ((100, 100), (200, 200), (5, 150), (300, 100))]
+    picks.append({"label": "f", "points": [(400, 400)], "box": (60, 100)})
+    entry = Entry("", "v", "", "", "", (500, 500), 1.0, picks)
+    found = np.array([(105, 100), (95, 104), (200, 219), (6, 151), (495, 20), (250, 300), (420, 440)])
+    scores = localisation.summarise(localisation.tally(entry, found, {"v": 20}))
+    expected = {"localisation_precision": 2 / 4, "localisation_recall": 2 / 3, "localisation_f1": 4 / 7}
+    assert scores == pytest.approx(expected | {"count_error": 1, "filament_recall": 1})
+
+
+def test_a_scan_measures_radii_and_locates_held_out_particles(scan):
+    (model,) = load_models(scan)
+    for name in ("small-sphere", "wheel"):
+        assert model.card["learnt"]["radii_nm"][name] == pytest.approx(SHAPES[name], rel=0.25)
+    scores = as_json("evaluate", "--checkpoints", scan)["models"][model.name]
+    assert scores["accuracy"] == 1
+    assert scores["localisation_f1"] > 0.85
+
+
+def test_a_mixed_field_reports_both_kinds_and_an_empty_one_neither(scan):
+    rng = np.random.default_rng(3)
+    write_field(Path("in/mixed.tif"), simulate(["wheel"] * 3 + ["brick"] * 2, rng, 300)[0])
+    write_field(Path("in/empty.tif"), simulate([], rng, 300)[0])
+    empty, mixed = as_json("predict", "in", "--checkpoints", scan, "--overlays", "out", "--report", "out")
+    assert (empty["status"], empty["label"], empty["particles"]) == ("no_particles", "", 0)
+    assert (mixed["n_wheel"], mixed["n_brick"], mixed["particles"]) == (3, 2, 5)
+    assert np.ptp(np.asarray(Image.open("out/mixed.tif.overlay.png")), axis=2).max() > 100  # rings are in colour
+
+
+def test_one_off_centre_particle_has_one_origin_in_every_format_and_scale(scan):
+    pixels, ((x, y, _),) = simulate(["wheel"], np.random.default_rng(4), 400, 1.0)
+    assert abs(y - 200) > 20
+    write_field(Path("in/a.tif"), pixels, 1.0)
+    write_field(Path("in/half.tif"), rescaled(pixels.astype(np.float32), 0.5), 2.0)
+    mrcfile.write("in/a.mrc", pixels, voxel_size=10)
+    Image.fromarray(pixels).save("in/a.png")
+    for target in ("found.csv", "found.star"):
+        jaxvir("predict", "in", "--checkpoints", scan, "--pixel-size", 1, "--particles", target)
+    found = np.array([(float(row["x"]), float(row["y"])) for row in read_particles("found.csv")])
+    np.testing.assert_allclose(found * [[1], [1], [1], [2]], [(x, y)] * 4, atol=7)
+    np.testing.assert_allclose(starfile.read("found.star")["rlnCoordinateY"][:3], [y, 399 - y, 399 - y], atol=7)
+
+
+def test_tiles_leave_no_seam(scan, monkeypatch):
+    finder = load_models(scan)[0].predictor.search
+    contrast = np.random.default_rng(0).standard_normal((570, 190), np.float32)
+    whole = finder.maps(contrast)[0]
+    monkeypatch.setattr(search, "_SIDES", (192, 416))
+    np.testing.assert_allclose(finder.maps(contrast)[0][:-36], whole[:-36], atol=5e-3)
+
+
+def test_a_scan_never_assumes_a_pixel_size(scan):
+    tifffile.imwrite("plain.tif", simulate(["wheel"], np.random.default_rng(0))[0])
+    (unknown,) = as_json("predict", "plain.tif", "--checkpoints", scan, code=1)
+    (coarse,) = as_json("predict", "plain.tif", "--checkpoints", scan, "--pixel-size", 170, code=1)
+    assert "--pixel-size" in unknown["note"]
+    assert "170 nm" in coarse["note"]
+    assert "0.1 to 3 nm" in coarse["note"]
+
+
+def test_the_bundled_model_is_small_and_answers_with_no_training(real_data):
+    assert sum(file.stat().st_size for file in BUNDLED.rglob("*")) < 30e6
+    validation = real_data / "tem_virus/context_virus_RAW/validation"
+    rows = as_json("predict", validation / "Papilloma", validation / "Rotavirus")
+    assert np.mean([row["label"] == Path(row["file"]).parent.name for row in rows]) > 0.8
+    assert (rows[0]["model"], rows[0]["morphology"]) == ("bundled-scan", "papillomavirus")
+    shutil.copy(rows[0]["file"], "untagged.jpg")
+    (guess,) = as_json("predict", "untagged.jpg")
+    assert (guess["model"], guess["status"], guess["pixel_size_nm"]) == ("bundled-whole-image", "uncertain", None)
+    assert "--pixel-size" in guess["note"]
+
+
+def test_the_bundled_model_names_no_virus_in_noise():
+    rng = np.random.default_rng(0)
+    for number, zoom in enumerate((1, 2, 4, 8)):
+        write_field(Path(f"in/{number}.tif"), rescaled(rng.standard_normal((600 // zoom,) * 2, np.float32), zoom), 1.0)
+    assert "ok" not in {row["status"] for row in as_json("predict", "in")}
