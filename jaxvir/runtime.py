@@ -1,6 +1,7 @@
 """How JAX is set up for this machine: memory, compiler options, precision and threads."""
 
 import ctypes
+import mmap
 import os
 import platform
 from collections import deque
@@ -17,15 +18,24 @@ from jaxvir.storage import cache_dir, fingerprint
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CPU_OPTIONS = {
-    # Without convolutions, which the YNNPACK library runs at half the speed of XLA's own.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-}
+_HEAP_BYTES = 4 * 2**30
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _keep_memory(libc: ctypes.CDLL) -> None:
+    """XLA frees its scratch memory after every call. By default that goes back to the kernel, and faulting it in
+    again takes as long as the arithmetic. So keep one heap that never shrinks, on huge pages."""
+    trim_threshold, mmap_max, arena_max = -1, -4, -8
+    for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
+        libc.mallopt(option, value)
+    libc.malloc.restype = ctypes.c_void_p
+    if start := libc.malloc(ctypes.c_size_t(_HEAP_BYTES)):  # addresses only: no memory is used until it is touched
+        first_page = start + -start % mmap.PAGESIZE
+        libc.madvise(ctypes.c_void_p(first_page), ctypes.c_size_t(_HEAP_BYTES - mmap.PAGESIZE), mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(start))
 
 
 @cache
@@ -33,11 +43,7 @@ def configure() -> None:
     import jax
 
     if platform.libc_ver()[0] == "glibc":
-        # XLA frees its scratch memory after every call. By default that goes back to the kernel, and faulting it
-        # in again takes as long as the arithmetic.
-        trim_threshold, mmap_max, arena_max = -1, -4, -8
-        for option, value in ((trim_threshold, -1), (mmap_max, 0), (arena_max, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
+        _keep_memory(ctypes.CDLL(None))
     if jax.config.values["jax_compilation_cache_dir"] is None:
         # Named by processor, since the nodes of a cluster share a home folder but not an instruction set.
         jax.config.update("jax_compilation_cache_dir", str(cache_dir("compiled", fingerprint(_cpu_features()))))
@@ -55,10 +61,17 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def jit(function: Callable[..., Any], **options: Any) -> Any:
+def jit(function: Callable[..., Any], *, gradients: bool = False, **options: Any) -> Any:
     import jax
 
-    return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu() else None, **options)
+    # What XLA hands to the YNNPACK library, which is its best at sums and at forward products, a little slower than
+    # XLA's own at a gradient's products, and half as fast at convolutions.
+    handed_over = ["REDUCE"] if gradients else ["REDUCE", "INDIVIDUAL_DOT"]
+    tuned = {
+        "xla_cpu_experimental_ynn_fusion_type": ",".join(f"LIBRARY_FUSION_TYPE_{kind}" for kind in handed_over),
+        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    }
+    return jax.jit(function, compiler_options=tuned if on_cpu() else None, **options)
 
 
 def inference_precision() -> str:

@@ -46,11 +46,13 @@ def test_class_weights_and_loss_follow_the_papers_equations():
     np.testing.assert_allclose(weights, [0.5, 1.5])
     logits = np.log(np.array([[0.8, 0.2], [0.6, 0.4]], np.float32))
     expected = -(0.5 * np.log(0.8) + 1.5 * np.log(0.4)) / 2
-    assert weighted_cross_entropy(logits, np.array([0, 1]), weights) == pytest.approx(expected)
+    assert np.divide(*weighted_cross_entropy(logits, np.array([0, 1]), weights)) == pytest.approx(expected)
 
 
 def test_early_stopping_keeps_the_best_epoch():
-    trainer = Trainer(lambda w, batch, key: (w["w"].sum(), {}), optax.sgd(1.0), {"w": np.zeros(1, "f")}, ["w"], 1, 0)
+    trainer = Trainer(
+        lambda w, batch, key: (w["w"].sum(), (1, {})), optax.sgd(1.0), {"w": np.zeros(1, "f")}, ["w"], 1, 0
+    )
     scores = iter([0.2, 0.7, 0.5, 0.6, 0.9])
 
     def validate(weights):

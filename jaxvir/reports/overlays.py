@@ -27,7 +27,7 @@ def picture_of(micrograph: Micrograph, side: int) -> Image.Image:
 
 
 def _colour(label: int) -> tuple[int, ...]:
-    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.12 + label * 0.381966) % 1, 0.7, 1))
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.12 + label * 0.381966) % 1, 0.55, 1))
 
 
 def _with_activation(picture: Image.Image, answer: Answer, micrograph: Micrograph) -> Image.Image | None:
@@ -57,7 +57,7 @@ def _scale_bar(
 def overlay(answer: Answer, micrograph: Micrograph) -> Image.Image:
     side = int(np.clip(max(answer.shape), *_SIDES))
     picture, zoom, row = picture_of(micrograph, side), side / max(answer.shape), answer.row()
-    font, small = (ImageFont.truetype(_FONT, max(side // divisor, 11)) for divisor in (45, 75))
+    font, small = (ImageFont.truetype(_FONT, max(side // divisor, 11)) for divisor in (45, 62))
     verdict = f"{row['label']} {row['confidence']:.0%} ({answer.status})" if row["label"] else "No particles"
     legend: list[tuple[str, str | tuple[int, ...]]] = [(verdict, "white")]
     legend += [
@@ -72,7 +72,7 @@ def overlay(answer: Answer, micrograph: Micrograph) -> Image.Image:
     draw = ImageDraw.Draw(canvas)
     for x, y, radius, label, _ in () if answer.particles is None else answer.particles:
         x, y, radius = (x + 0.5) * zoom, (y + 0.5) * zoom, 1.2 * radius * zoom
-        draw.circle((x, y), radius, outline=_colour(int(label)), width=2)
+        draw.circle((x, y), radius, outline=_colour(int(label)), width=max(2, side // 330))
         # A small ring gets as much of its name as fits, so that a cluster stays legible.
         name = answer.hybrid.classes[int(label)][: max(2, int(3.4 * radius / small.size))]
         draw.text((x, y - radius), name, _colour(int(label)), small, "mb", stroke_width=1, stroke_fill="black")

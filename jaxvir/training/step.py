@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
@@ -13,8 +14,9 @@ from jaxvir import runtime
 from jaxvir.backbones.weights import Arrays, prefixed, under
 from jaxvir.errors import UsageError
 
-# From all weights, a batch and a random key, to the loss and any weights that change without a gradient.
-Loss = Callable[[dict[str, Array], Any, Array], tuple[Array, dict[str, Array]]]
+# From all weights, a batch and a random key, to the summed loss, what to divide it by, and any weights that change
+# without a gradient.
+Loss = Callable[[dict[str, Array], Any, Array], tuple[Array, tuple[Any, dict[str, Array]]]]
 
 
 def _mesh(batch_size: int) -> Mesh:
@@ -36,6 +38,22 @@ def adamw(
     )
 
 
+def _gradients(loss: Loss, weights: Any, parameters: Any, batch: Any, key: Array, slices: int) -> Any:
+    """Summed over slices of the batch, which are small enough for a processor's cache and a laptop's memory."""
+    objective = jax.value_and_grad(lambda trial, part, key: loss(weights | trial, part, key), has_aux=True)
+    if slices == 1:
+        return objective(parameters, batch, key)
+    # Every slice takes from every device's share.
+    parts = jax.tree.map(lambda x: x.reshape(-1, slices, *x.shape[1:]).swapaxes(0, 1), batch)
+
+    def add(summed: Any, inputs: Any) -> tuple[Any, None]:
+        (total, (mass, _)), gradients = objective(parameters, *inputs)
+        return jax.tree.map(jnp.add, summed, ((total, (mass, {})), gradients)), None
+
+    nothing: Any = ((0.0, (0.0, {})), jax.tree.map(jnp.zeros_like, parameters))
+    return jax.lax.scan(add, nothing, (parts, jax.random.split(key, slices)))[0]
+
+
 class Trainer:
     """Holds the weights and the optimiser's state on the devices. Only the weights named in `learnt` get gradients."""
 
@@ -51,6 +69,7 @@ class Trainer:
         learnt: list[str],
         batch_size: int,
         seed: int,
+        slices: int = 1,  # more than one only for a loss without batch statistics
     ) -> None:
         runtime.configure()
         mesh = _mesh(batch_size)
@@ -62,12 +81,12 @@ class Trainer:
         def update(weights: dict[str, Array], moments: Any, batch: Any, step: Array) -> tuple[Any, Any, Array]:
             parameters = {name: weights[name] for name in learnt}
             key = jax.random.fold_in(jax.random.key(seed), step)
-            objective = jax.value_and_grad(lambda trial: loss(weights | trial, batch, key), has_aux=True)
-            (value, statistics), gradients = objective(parameters)
+            (total, (mass, statistics)), gradients = _gradients(loss, weights, parameters, batch, key, slices)
+            value, gradients = jax.tree.map(lambda summed: summed / mass, (total, gradients))
             updates, moments = optimiser.update(gradients, moments, parameters)
             return weights | statistics | optax.apply_updates(parameters, updates), moments, value  # type: ignore[operator]
 
-        self._update = runtime.jit(update, donate_argnums=(0, 1), out_shardings=self._everywhere)
+        self._update = runtime.jit(update, gradients=True, donate_argnums=(0, 1), out_shardings=self._everywhere)
         shapes, self._layout = jax.tree.flatten(
             jax.eval_shape(optimiser.init, {name: weights[name] for name in learnt})
         )

@@ -60,18 +60,19 @@ def activation_maps(weights: Weights, grey: Array, *, dtype: str, arch: str, nor
     ).sum(0)
 
 
-def weighted_cross_entropy(logits: Array, labels: Array, class_weights: np.ndarray) -> Array:
-    """The hybrid paper's equation 3, averaged over a batch by weight as PyTorch does."""
+def weighted_cross_entropy(logits: Array, labels: Array, class_weights: np.ndarray) -> tuple[Array, Array]:
+    """The hybrid paper's equation 3, summed over a batch, and the sum of the weights, by which PyTorch averages it."""
     weights = jnp.asarray(class_weights)[labels]
-    return weights @ optax.softmax_cross_entropy_with_integer_labels(logits, labels) / weights.sum()
+    return weights @ optax.softmax_cross_entropy_with_integer_labels(logits, labels), weights.sum()
 
 
 def loss(
     weights: Weights, batch: tuple[Array, Array], key: Array, *, class_weights: np.ndarray, **settings: Any
-) -> tuple[Array, dict[str, Array]]:
+) -> tuple[Array, Any]:
     grey, labels = batch
     # Our head is solved for the network as it infers, so BatchNorm stays in that mode and no path is dropped.
     mode = Mode(key, architecture(settings["arch"]).drop_rate, batch_statistics=True) if settings["paper"] else Mode()
     blocks, backbone = _features(weights, grey, mode, **settings)
     logits = _logits(weights, jnp.concatenate(blocks, -1))
-    return weighted_cross_entropy(logits, labels, class_weights), batch_statistics(backbone)
+    total, mass = weighted_cross_entropy(logits, labels, class_weights)
+    return total, (mass, batch_statistics(backbone))

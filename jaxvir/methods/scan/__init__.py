@@ -29,7 +29,7 @@ STOPS_EARLY = False
 THRESHOLD = 0.4  # the strength that makes a particle
 _FAINTEST = 0.3  # the search score that earns a second look
 _SECOND_OPINION, _TYPICAL_MARGIN = 0.3, 0.3
-_FILAMENT_REACH_NM = 350  # spots nearer than this are counted as one filament
+_FILAMENT_REACH_NM = 250  # spots nearer than this are counted as one filament
 _STRONG = 0.55
 _STRANGER = 0.1  # the prior, in particles, of a kind that no other particle in the field has
 

@@ -52,7 +52,7 @@ def centres(weights: dict[str, Any], contrast: Array, *, dtype: str) -> tuple[Ar
     return jax.nn.sigmoid(logits), jax.nn.log_softmax(classes)
 
 
-def loss(weights: dict[str, Any], batch: tuple[Array, ...], key: Array) -> tuple[Array, dict[str, Array]]:
+def loss(weights: dict[str, Any], batch: tuple[Array, ...], key: Array) -> tuple[Array, Any]:
     contrast, heat, trust, label = batch
     logits, classes, statistics = _forward(weights, contrast, Mode(batch_statistics=True))
     score = jax.nn.sigmoid(logits)
@@ -60,4 +60,4 @@ def loss(weights: dict[str, Any], batch: tuple[Array, ...], key: Array) -> tuple
     lenience = jnp.where((heat < 0.01) & (score > 0.6), 0.3, 1)
     finding = trust * lenience * jnp.abs(heat - score) * optax.sigmoid_binary_cross_entropy(logits, heat)
     naming = trust * heat * optax.softmax_cross_entropy_with_integer_labels(classes, label)
-    return (finding.sum() + 0.15 * naming.sum()) / len(heat), statistics
+    return finding.sum() + 0.15 * naming.sum(), (len(heat), statistics)
