@@ -19,6 +19,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _HEAP_BYTES = 4 * 2**30
+_CPU_OPTIONS = {
+    # Without convolutions, which the YNNPACK library runs at half the speed of XLA's own.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+}
 
 
 def cores() -> int:
@@ -61,17 +66,10 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def jit(function: Callable[..., Any], *, gradients: bool = False, **options: Any) -> Any:
+def jit(function: Callable[..., Any], **options: Any) -> Any:
     import jax
 
-    # What XLA hands to the YNNPACK library, which is its best at sums and at forward products, a little slower than
-    # XLA's own at a gradient's products, and half as fast at convolutions.
-    handed_over = ["REDUCE"] if gradients else ["REDUCE", "INDIVIDUAL_DOT"]
-    tuned = {
-        "xla_cpu_experimental_ynn_fusion_type": ",".join(f"LIBRARY_FUSION_TYPE_{kind}" for kind in handed_over),
-        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
-    }
-    return jax.jit(function, compiler_options=tuned if on_cpu() else None, **options)
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu() else None, **options)
 
 
 def inference_precision() -> str:

@@ -44,7 +44,7 @@ def test_gradients_and_batch_statistics_match_timm_in_training_mode(arch):
         _, logits, statistics = forward(arch, backbone, x, Mode(batch_statistics=True))
         return (logits * probe(logits.shape)).sum(), (logits, statistics)
 
-    step = runtime.jit(jax.grad(objective, has_aux=True), gradients=True)
+    step = runtime.jit(jax.grad(objective, has_aux=True))
     gradients, (logits, statistics) = step(weights.pretrained(arch), images(4, TRAINING_SIZE))
     assert relative_error(sketch(logits), TIMM[f"{arch}/training/logits"]) < 1e-4
     errors, stored = [], TIMM[f"{arch}/training/values"]

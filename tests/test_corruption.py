@@ -28,7 +28,7 @@ def predict_spoilt(originals, copies, fitted):
         for number in range(copies):
             Path(f"spoilt/{number}-{original.name}").write_bytes(spoilt(original.read_bytes(), rng))
     rows = as_json("predict", "spoilt", "--checkpoints", fitted, "--method", "finetune", code=1)
-    assert len(rows) == copies * len(originals)
+    assert len(rows) == copies * sum(original.suffix != ".emi" for original in originals)  # its .ser stands for it
     assert all(row["note"] if row["label"] == "" else 0 <= row["confidence"] <= 1 for row in rows)
 
 

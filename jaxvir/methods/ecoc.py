@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 STOPS_EARLY = False
 MAX_IMAGES = 15_000  # the learners share a table of all distances
 _PRUNED = 2000
+_FOLDS = 3
 _CHOICES = {
     "features": ("fused", "unpruned", "resnet", "moments"),
     "learner": tuple(LEARNERS),
@@ -109,7 +110,7 @@ def fit(job: Job) -> Fitted:
     head = ridge.scaling(np.hstack(blocks), [block.shape[1] for block in blocks])
     points = ridge.scaled(np.hstack(blocks), head)
     distances = ridge.squared_distances(points, points)
-    folds = deal_folds(rows, job.dataset.labels, job.split.units, frozen.FOLDS, settings["seed"])
+    folds = deal_folds(rows, job.dataset.labels, job.split.units, _FOLDS, settings["seed"])
     scored = folds >= 0
 
     def out_of_fold(setting: Any) -> np.ndarray:

@@ -1,10 +1,10 @@
 """One jitted update, data-parallel over every device."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
@@ -13,6 +13,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxvir import runtime
 from jaxvir.backbones.weights import Arrays, prefixed, under
 from jaxvir.errors import UsageError
+
+_SLICES = 4
 
 # From all weights, a batch and a random key, to the summed loss, what to divide it by, and any weights that change
 # without a gradient.
@@ -38,22 +40,6 @@ def adamw(
     )
 
 
-def _gradients(loss: Loss, weights: Any, parameters: Any, batch: Any, key: Array, slices: int) -> Any:
-    """Summed over slices of the batch, which are small enough for a processor's cache and a laptop's memory."""
-    objective = jax.value_and_grad(lambda trial, part, key: loss(weights | trial, part, key), has_aux=True)
-    if slices == 1:
-        return objective(parameters, batch, key)
-    # Every slice takes from every device's share.
-    parts = jax.tree.map(lambda x: x.reshape(-1, slices, *x.shape[1:]).swapaxes(0, 1), batch)
-
-    def add(summed: Any, inputs: Any) -> tuple[Any, None]:
-        (total, (mass, _)), gradients = objective(parameters, *inputs)
-        return jax.tree.map(jnp.add, summed, ((total, (mass, {})), gradients)), None
-
-    nothing: Any = ((0.0, (0.0, {})), jax.tree.map(jnp.zeros_like, parameters))
-    return jax.lax.scan(add, nothing, (parts, jax.random.split(key, slices)))[0]
-
-
 class Trainer:
     """Holds the weights and the optimiser's state on the devices. Only the weights named in `learnt` get gradients."""
 
@@ -69,7 +55,7 @@ class Trainer:
         learnt: list[str],
         batch_size: int,
         seed: int,
-        slices: int = 1,  # more than one only for a loss without batch statistics
+        separable: bool = False,  # the loss is a sum over images, as it is without batch statistics
     ) -> None:
         runtime.configure()
         mesh = _mesh(batch_size)
@@ -78,15 +64,25 @@ class Trainer:
             NamedSharding(mesh, PartitionSpec("data")),
         )
 
-        def update(weights: dict[str, Array], moments: Any, batch: Any, step: Array) -> tuple[Any, Any, Array]:
-            parameters = {name: weights[name] for name in learnt}
-            key = jax.random.fold_in(jax.random.key(seed), step)
-            (total, (mass, statistics)), gradients = _gradients(loss, weights, parameters, batch, key, slices)
-            value, gradients = jax.tree.map(lambda summed: summed / mass, (total, gradients))
-            updates, moments = optimiser.update(gradients, moments, parameters)
-            return weights | statistics | optax.apply_updates(parameters, updates), moments, value  # type: ignore[operator]
+        # A processor is fastest, and needs least memory, when each core takes a slice of the batch by itself.
+        self._slices = math.gcd(batch_size // mesh.size, _SLICES) if separable and runtime.on_cpu() else 1
+        self._map: Any = runtime.in_parallel if mesh.size == 1 else map  # devices must meet in one order
 
-        self._update = runtime.jit(update, gradients=True, donate_argnums=(0, 1), out_shardings=self._everywhere)
+        def gradient(weights: dict[str, Array], part: Any, draw: Array) -> Any:
+            key = jax.random.fold_in(jax.random.key(seed), draw)
+            objective = jax.value_and_grad(lambda trial: loss(weights | trial, part, key), has_aux=True)
+            return objective({name: weights[name] for name in learnt})
+
+        def update(weights: dict[str, Array], moments: Any, results: list[Any]) -> tuple[Any, Any, Array]:
+            (total, (mass, statistics)), gradients = jax.tree.map(lambda *parts: sum(parts), *results)
+            parameters = {name: weights[name] for name in learnt}
+            updates, moments = optimiser.update(jax.tree.map(lambda g: g / mass, gradients), moments, parameters)
+            moved: Any = optax.apply_updates(parameters, updates)
+            return weights | moved | ({} if separable else statistics), moments, total / mass
+
+        self._gradient = runtime.jit(gradient, out_shardings=self._everywhere)
+        self._update = runtime.jit(update, donate_argnums=(0, 1), out_shardings=self._everywhere)
+        self._compiled: Any = None
         shapes, self._layout = jax.tree.flatten(
             jax.eval_shape(optimiser.init, {name: weights[name] for name in learnt})
         )
@@ -98,8 +94,13 @@ class Trainer:
         return jax.tree.map(lambda value: jax.make_array_from_process_local_data(sharding, np.array(value)), tree)
 
     def step(self, batch: Any, number: int) -> float:
-        batch = self._place(batch, self._spread)
-        self._weights, self._moments, loss = self._update(self._weights, self._moments, batch, np.int32(number))
+        def inputs(index: int) -> tuple[Any, ...]:
+            part = self._place(jax.tree.map(lambda x: x[index :: self._slices], batch), self._spread)
+            return self._weights, part, np.int32(number * _SLICES + index)
+
+        self._compiled = self._compiled or self._gradient.lower(*inputs(0)).compile()  # once, not once a thread
+        results = self._map(lambda index: jax.block_until_ready(self._compiled(*inputs(index))), range(self._slices))
+        self._weights, self._moments, loss = self._update(self._weights, self._moments, list(results))
         return float(loss)
 
     def weights(self) -> Arrays:

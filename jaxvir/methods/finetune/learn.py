@@ -29,7 +29,6 @@ PATIENCE = 5
 WEIGHT_DECAY = 0.01
 _FIRST_LAYER_RATE = 0.1  # of the last layer's
 _MAX_KNOWN = 1000
-_SLICE = 4  # images whose gradient a processor takes at once
 
 
 def _decode_once(job: Job, rows: np.ndarray) -> np.ndarray:
@@ -90,9 +89,8 @@ def make_trainer(settings: Settings, weights: Arrays, class_weights: np.ndarray,
         schedule = optax.warmup_cosine_decay_schedule(peak / 10, peak, steps // 8, steps)
         optimiser = adamw(schedule, rates, WEIGHT_DECAY, 1.0)
     loss = partial(network.loss, class_weights=class_weights, **network_settings(settings))
-    whole = not runtime.on_cpu() or (settings["paper"] and any("running_mean" in name for name in weights))
-    slices = 1 if whole else plan.batch_size // math.gcd(plan.batch_size, _SLICE)
-    return Trainer(loss, optimiser, weights, list(rates), plan.batch_size, settings["seed"], slices)
+    separable = not (settings["paper"] and any("running_mean" in name for name in weights))
+    return Trainer(loss, optimiser, weights, list(rates), plan.batch_size, settings["seed"], separable)
 
 
 def make_batches(settings: Settings, images: np.ndarray, labels: np.ndarray) -> Callable[[int], Iterator[Any]]:
