@@ -16,6 +16,7 @@ TINY = ("--arch", "resnet18", "--image-size", "32")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    os.environ["JAXVIR_PRECISION"] = "float32"  # the same tolerances on every processor
     os.environ["JAXVIR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 

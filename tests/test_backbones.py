@@ -81,6 +81,16 @@ def test_depthwise_equals_the_native_convolution(shape, size, stride):
         np.testing.assert_allclose(a, b, atol=2e-3)
 
 
+@pytest.mark.parametrize("arch", ["swin", "convnext", "resnet18"])
+def test_bfloat16_products_stay_close_to_float32(arch):
+    backbone, x = weights.pretrained(arch), images(2, (64, 64))
+    low, full = (
+        runtime.jit(lambda w, x, dtype=dtype: network.build(arch, w)(x, Mode(dtype=dtype))[1])(backbone, x)
+        for dtype in ("bfloat16", "float32")
+    )
+    assert 0 < relative_error(low, full) < 0.03
+
+
 def test_stochastic_depth_drops_whole_images_without_bias_and_anew_for_each_block():
     mode, branch = Mode(jax.random.key(0), 0.5), jnp.ones((4000, 3))
     first, second = mode.drop_path(branch, 0.5), mode.drop_path(branch, 0.5)

@@ -18,7 +18,7 @@ from jaxvir.data.dataset import open_dataset
 from jaxvir.data.picks import read_positions
 from jaxvir.data.splits import deal_folds, hold_out, split_dataset
 from jaxvir.errors import JaxvirError
-from jaxvir.images.simulate import simulate
+from jaxvir.images.simulate import simulate, write_field
 
 
 def noise(path, seed):
@@ -176,6 +176,18 @@ def test_picks_in_every_format_have_one_origin():
     starfile.write(pd.DataFrame(star), "picks/all.star")
     marked = [entry for entry in open_dataset("lab", picks="picks").entries if entry.picks]
     assert [entry.picks[0]["points"] for entry in marked] == [[[5, 3]]] * 4
+
+
+@pytest.mark.parametrize("from_the_top", [False, True])
+def test_box_files_land_on_the_particles_whichever_way_they_count_rows(from_the_top):
+    rng, truth = np.random.default_rng(0), []
+    for number in range(8):
+        pixels, placed = simulate(["wheel"] * 4, rng)
+        write_field(Path(f"lab/{'ab'[number // 4]}/{number}.tif"), pixels)
+        boxes = [f"{x - 20} {(y if from_the_top else 255 - y) - 20} 40 40" for x, y, _ in placed]
+        Path(f"lab/{'ab'[number // 4]}/{number}.box").write_text("\n".join(boxes))
+        truth += [(x, y) for x, y, _ in placed]
+    np.testing.assert_allclose([p["points"][0] for e in open_dataset("lab").entries for p in e.picks], truth)
 
 
 def stand_in():

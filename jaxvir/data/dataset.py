@@ -21,6 +21,7 @@ from jaxvir.runtime import chunks, in_parallel
 
 Rows = Sequence[int] | np.ndarray
 
+_PICKS_TO_JUDGE = 20
 NAMED = ("tem_virus", "tem_virus/raw", "tem_virus/crops", "virus_texture")
 
 
@@ -38,6 +39,20 @@ class Entry:
     picks: list[dict[str, Any]]  # each with a label, and points in the file's pixels from the top left
 
 
+def _with_picks_upright(entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Scripts often write STAR and box files from the top, against the convention. The images themselves tell."""
+    judged = [(entry, entry.pop("pick_contrast")) for entry in entries if "pick_contrast" in entry]
+    count = sum(len(entry["picks"]) for entry, _ in judged)
+    if count >= _PICKS_TO_JUDGE:
+        as_read, mirrored = np.linalg.norm(np.sum([contrast for _, contrast in judged], 0), axis=1)
+        if mirrored > max(2 * as_read, count):
+            log.warning("The picks lie on particles only if y counts from the top, so that is how they are read.")
+            for entry, _ in judged:
+                last = entry["shape"][0] - 1
+                entry["picks"] = [p | {"points": [[x, last - y] for x, y in p["points"]]} for p in entry["picks"]]
+    return entries
+
+
 class Dataset:
     """Images are addressed by row: their place in `entries`."""
 
@@ -47,7 +62,7 @@ class Dataset:
         self.name, self.origin, self.folder = name, origin, Path(builder.state_dir)
         index = builder.info.metadata["index"]
         self.entries = []
-        for entry in (entry for split in sorted(index) for entry in index[split]):
+        for entry in _with_picks_upright([dict(entry) for split in sorted(index) for entry in index[split]]):
             size = pixel_size.nm if pixel_size.forced else entry["pixel_size_nm"] or pixel_size.nm
             self.entries.append(Entry(**entry | {"pixel_size_nm": size}))
         self.classes = sorted({entry.label for entry in self.entries})

@@ -5,9 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from jaxvir.data.samples import FileIndex, Pick, Sample
 from jaxvir.errors import JaxvirError, reason
 from jaxvir.images.discovery import entries
+from jaxvir.images.preprocess import rescaled
 from jaxvir.progress import log
 from jaxvir.tables import number, read_table, read_text
 
@@ -17,6 +21,17 @@ _SUFFIXES = (".csv", ".star", ".box")
 def counts_rows_upwards(image: Path) -> bool:
     """RELION and EMAN take an MRC file's rows as stored, and turn every other format upside down as they read it."""
     return image.suffix.lower() not in (".mrc", ".mrcs")
+
+
+def contrast_at(grey: np.ndarray, points: np.ndarray) -> list[list[float]]:
+    """How much the points stand out, at four scales: first as given, then with the rows counted the other way."""
+    zoom = 256 / max(grey.shape)
+    small = rescaled(grey, zoom)
+    blurs = [cv2.GaussianBlur(small, (0, 0), sigma) for sigma in (1.5, 3, 6, 12, 24)]
+    bands = -np.diff(blurs, axis=0)
+    bands /= bands.std((1, 2), keepdims=True) + 1e-9
+    x, y = (points * zoom).astype(int).clip(0, np.subtract(small.shape[::-1], 1)).T
+    return [view[:, y, x].sum(1).tolist() for view in (bands, bands[:, ::-1])]
 
 
 def read_positions(image: Path) -> tuple[Pick, ...]:
@@ -66,6 +81,15 @@ def _rows(path: Path) -> Iterator[tuple[str, Pick, str]]:
             yield entry.text("file"), Pick(((entry.number("x"), entry.number("y")),), entry.get("label")), entry.where
 
 
+def _rows_if_picks(path: Path | None) -> list[tuple[str, Pick, str]]:
+    """Nobody named this file, and programs leave other STAR files beside micrographs, so it cannot stop a fit."""
+    try:
+        return list(_rows(path)) if path else []
+    except JaxvirError as error:
+        log.warning(f"{error} It is ignored.")
+        return []
+
+
 def _pick_files(source: Path) -> Iterator[Path]:
     if not source.is_dir():
         yield source
@@ -80,13 +104,13 @@ def with_picks(samples: list[Sample], source: Path | None) -> list[Sample]:
     files = [sample.file for sample in samples]
     if source is None:
         beside = ([file.with_suffix(suffix) for suffix in (".star", ".box")] for file in files)
-        tables = [path for pair in beside if (path := next(filter(Path.is_file, pair), None))]
+        rows = [row for pair in beside for row in _rows_if_picks(next(filter(Path.is_file, pair), None))]
     else:
-        tables = list(_pick_files(source))
+        rows = [row for table in _pick_files(source) for row in _rows(table)]
     index = FileIndex(files, ignore_suffix=True)  # pickers often work on converted copies
     found: dict[Path, list[Pick]] = defaultdict(list)
     unknown = set()
-    for name, pick, where in (row for table in tables for row in _rows(table)):
+    for name, pick, where in rows:
         file = index.find(name.replace("_manualpick.", ".").replace("_autopick.", "."), where)
         if file is None:
             unknown.add(name)

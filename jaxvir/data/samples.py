@@ -66,7 +66,8 @@ class FileIndex:
             return next((depth for depth, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
         candidates = {file: agreement(file) for file in self._by_name.get(wanted[0], [])}
-        best = [file for file, depth in candidates.items() if depth == max(candidates.values())]
+        deepest = max(candidates.values(), default=0)
+        best = [file for file, depth in candidates.items() if depth == deepest]
         if len(best) > 1:
             raise JaxvirError(f"{where}: '{text}' could be {best[0]} or {best[1]}. Give more of its path.")
         return best[0] if best else None

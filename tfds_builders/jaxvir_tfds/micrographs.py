@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow_datasets.public_api as tfds
 
 from jaxvir.data.layouts import from_folders, from_table
-from jaxvir.data.picks import with_picks
+from jaxvir.data.picks import contrast_at, with_picks
 from jaxvir.data.samples import Pick, Sample, spellings
 from jaxvir.errors import ImageError, JaxvirError
 from jaxvir.images.preprocess import stretched
@@ -36,7 +36,7 @@ def _encode(sample: Sample) -> tuple[dict[str, Any], dict[str, Any]] | str:
     """The example and its entry in the index, or why the image cannot be used."""
     try:
         micrograph = read_micrograph(sample.file, listed_nm=sample.pixel_size_nm)
-        stretched(micrograph)
+        grey = stretched(micrograph)
     except ImageError as error:
         return f"{sample.file}: {error}"
     np.save(stored := io.BytesIO(), micrograph.pixels)
@@ -59,6 +59,8 @@ def _encode(sample: Sample) -> tuple[dict[str, Any], dict[str, Any]] | str:
         "pixel_size_nm": micrograph.pixel_size_nm,
         "picks": picks,
     }
+    if points and all(pick.bottom_up for pick in sample.picks):
+        entry["pick_contrast"] = contrast_at(grey, np.array(points)[:, :2])
     return example, entry
 
 
@@ -73,6 +75,8 @@ class Micrographs(tfds.core.GeneratorBasedBuilder):
         self.source = Path(source).absolute() if source else self.default_source()
         if picks is None and self.source.is_file() and {"x", "y"} <= read_table(self.source, ("file",))[0].cells.keys():
             picks = self.source
+        if picks is None and (self.source / "picks.csv").is_file():
+            picks = self.source / "picks.csv"
         samples = with_picks(self.list_samples(self.source, config), picks)
         names = spellings([sample.label for sample in samples] + [p.label for s in samples for p in s.picks])
         self.samples = [
