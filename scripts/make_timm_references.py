@@ -52,6 +52,9 @@ def references(arch: str) -> dict[str, np.ndarray]:
     (logits * torch.tensor(probe(logits.shape))).sum().backward()
     found["training/logits"] = sketch(logits.detach().numpy())
     tensors = {name: p.grad for name, p in model.named_parameters()}
+    for name in [name for name in tensors if name.endswith("bias_table")]:  # back to the full table that we keep
+        side = round(len(tensors[name]) ** 0.5)
+        tensors[name] = torch.nn.functional.pad(tensors[name].reshape(side, side, -1), (0, 0, *[(13 - side) // 2] * 4))
     tensors |= {name: b for name, b in model.named_buffers() if "running" in name}
     found["training/names"] = np.array(list(tensors))
     found["training/values"] = np.stack([sketch(value.numpy(), 16) for value in tensors.values()])
