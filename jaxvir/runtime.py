@@ -43,12 +43,15 @@ def _keep_memory(libc: ctypes.CDLL) -> None:
         libc.free(ctypes.c_void_p(start))
 
 
+# On import, because a thread that has already allocated keeps a heap of its own, which does shrink.
+if platform.libc_ver()[0] == "glibc":
+    _keep_memory(ctypes.CDLL(None))
+
+
 @cache
 def configure() -> None:
     import jax
 
-    if platform.libc_ver()[0] == "glibc":
-        _keep_memory(ctypes.CDLL(None))
     if jax.config.values["jax_compilation_cache_dir"] is None:
         # Named by processor, since the nodes of a cluster share a home folder but not an instruction set.
         jax.config.update("jax_compilation_cache_dir", str(cache_dir("compiled", fingerprint(_cpu_features()))))

@@ -138,7 +138,7 @@ class BatchNorm(nnx.Module):
         if mode.batch_statistics:
             flat = x.reshape(-1, x.shape[-1])
             batch_mean = flat.mean(0)
-            batch_variance = jnp.square(flat - batch_mean).mean(0)
+            batch_variance = jnp.square(flat - lax.stop_gradient(batch_mean)).mean(0)  # that gradient is zero
             unbiased = batch_variance * len(flat) / max(len(flat) - 1, 1)
             self.running_mean.set_value(mean + self.MOMENTUM * (batch_mean - mean))
             self.running_var.set_value(variance + self.MOMENTUM * (unbiased - variance))
