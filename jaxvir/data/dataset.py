@@ -4,7 +4,7 @@ import contextlib
 import io
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,7 @@ class Dataset:
         self.entries = []
         for entry in _with_picks_upright([dict(entry) for split in sorted(index) for entry in index[split]]):
             size = pixel_size.nm if pixel_size.forced else entry["pixel_size_nm"] or pixel_size.nm
-            self.entries.append(Entry(**entry | {"pixel_size_nm": size}))
+            self.entries.append(replace(Entry(**entry), pixel_size_nm=size))
         self.classes = sorted({entry.label for entry in self.entries})
         self.labels = np.searchsorted(self.classes, [entry.label for entry in self.entries])
         sources = [grain.MapDataset.source(builder.as_data_source(split)) for split in sorted(index)]

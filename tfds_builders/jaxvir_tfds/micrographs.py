@@ -52,7 +52,7 @@ def _encode(sample: Sample) -> tuple[dict[str, Any], dict[str, Any]] | str:
     # Blind to type, gain and offset, so that a copy saved at another depth counts as the same image.
     levels = np.nan_to_num(micrograph.grey, posinf=0, neginf=0)
     slopes = np.packbits([levels[1:, 1:] > levels[1:, :-1], levels[1:, 1:] > levels[:-1, 1:]])
-    entry = shared | {
+    entry: dict[str, Any] = shared | {
         "split": sample.split,
         "digest": hashlib.sha256(slopes.tobytes()).hexdigest()[:16],
         "shape": (height, width),
