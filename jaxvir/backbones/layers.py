@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array, lax
 
+from jaxvir.backbones import winograd
 from jaxvir.backbones.depthwise import depthwise
 
 
@@ -91,6 +92,8 @@ class Conv(nnx.Module):
             padded, (rows, columns) = jnp.pad(x, [(0, 0), *[(size // 2, size // 2)] * 2, (0, 0)]), x.shape[1:3]
             taps = [padded[:, i : i + rows, j : j + columns] for i in range(size) for j in range(size)]
             y = _flat_product(jnp.concatenate(taps, -1), weight, mode)
+        elif (size, stride) == (3, 1) and jax.default_backend() == "cpu" and winograd.pays(x.shape):
+            y = winograd.convolve(x, weight)
         else:
             dtype = jnp.float32 if jax.default_backend() == "cpu" else mode.dtype  # it gains nothing on a CPU
             layout = ("NHWC", "HWIO", "NHWC")

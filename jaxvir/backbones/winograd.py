@@ -1,0 +1,76 @@
+"""A 3 x 3 convolution as 36 matrix products with a quarter of the multiplications (Lavin and Gray 2016).
+
+Each 4 x 4 tile of the result is a product of polynomials, which are evaluated at six points and interpolated.
+"""
+
+from collections.abc import Iterable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+_TILE, _SPAN = 4, 6
+_POINTS = (0, 1, -1, 2, -0.5)  # and infinity; these lose the fewest digits
+
+
+def _evaluation(terms: int) -> np.ndarray:
+    return np.vstack([np.vander(_POINTS, terms, increasing=True), np.eye(terms)[-1]])
+
+
+_INPUT, _OUTPUT = np.linalg.inv(_evaluation(_SPAN)).T.round(12), _evaluation(_TILE).T
+_KERNEL = np.kron(_evaluation(3), _evaluation(3)).astype(np.float32)
+
+
+def pays(shape: tuple[int, ...]) -> bool:
+    """Whether a (batch, rows, columns, channels) input has tiles enough to repay transforming the kernel."""
+    batch, rows, columns, channels = shape
+    return channels >= 16 and min(rows, columns) >= 7 and batch * rows * columns >= 1.5 * channels
+
+
+def _mix(matrix: np.ndarray, parts: Iterable[Array], axis: int = 0) -> Array:
+    """The matrix times the parts, on a new axis. Written as sums, which XLA fuses with their neighbours."""
+    parts = list(parts)
+    rows = ([float(factor) * part for factor, part in zip(row, parts, strict=True) if factor] for row in matrix)
+    return jnp.stack([sum(terms[1:], terms[0]) for terms in rows], axis)
+
+
+def _taps(x: Array, count: int) -> list[Array]:
+    """Along the third axis, the first element of each tile, the second, and so on."""
+    return [lax.slice_in_dim(x, i, x.shape[2] - count + i + 1, _TILE, 2) for i in range(count)]
+
+
+def _spectrum(x: Array, matrix: np.ndarray) -> Array:
+    """(36, tiles, channels). Tiles overlap if the matrix reads more than four samples."""
+    count = matrix.shape[1]
+    margin = (count - _TILE) // 2
+    x = jnp.pad(x, [(0, 0), *((margin, margin + -side % _TILE) for side in x.shape[1:3]), (0, 0)])
+    for _ in ("columns", "rows"):
+        x = _mix(matrix, _taps(x, count))
+    return x.reshape(_SPAN**2, -1, x.shape[-1])
+
+
+@jax.jit
+def _forward(x: Array, weight: Array) -> tuple[Array, tuple[Array, Array]]:
+    (batch, rows, columns, inputs), outputs = x.shape, weight.shape[-1]
+    spectrum, down = _spectrum(x, _INPUT), -(-rows // _TILE)
+    products = spectrum @ (_KERNEL @ weight.reshape(9, -1)).reshape(-1, inputs, outputs)
+    tiles = _mix(_OUTPUT, _mix(_OUTPUT, products.reshape(_SPAN, _SPAN, batch, down, -1, outputs), 3), 4)
+    return tiles.reshape(batch, down * _TILE, -1, outputs)[:, :rows, :columns], (spectrum, weight)
+
+
+@jax.jit
+def _backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    spectrum, weight = saved
+    products = spectrum.mT @ _spectrum(gradient, _OUTPUT.T)
+    of_weight = (_KERNEL.T @ products.reshape(_SPAN**2, -1)).reshape(weight.shape)
+    return _forward(gradient, weight[::-1, ::-1].mT)[0], of_weight
+
+
+@jax.custom_vjp
+def convolve(x: Array, weight: Array) -> Array:
+    """(batch, height, width, inputs) with (3, 3, inputs, outputs), at stride 1 and padded by 1."""
+    return _forward(x, weight)[0]
+
+
+convolve.defvjp(_forward, _backward)
