@@ -22,6 +22,7 @@ _HEAP_BYTES = 4 * 2**30
 _CPU_OPTIONS = {
     # Without convolutions, which the YNNPACK library runs at half the speed of XLA's own.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_REDUCE,LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    "xla_disable_hlo_passes": "cse_barrier_expander",  # it would drop optimization barriers before loops are fused
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
 

@@ -8,7 +8,7 @@ from parity import CHECKED, SIZES, TRAINING_SIZE, images, probe, sketch
 from safetensors.numpy import load_file, save_file
 
 from jaxvir import runtime
-from jaxvir.backbones import network, weights
+from jaxvir.backbones import network, weights, winograd
 from jaxvir.backbones.catalog import ARCHITECTURES
 from jaxvir.backbones.depthwise import depthwise
 from jaxvir.backbones.layers import Mode
@@ -81,6 +81,21 @@ def test_depthwise_equals_the_native_convolution(shape, size, stride):
         np.testing.assert_allclose(a, b, atol=2e-3)
 
 
+@pytest.mark.parametrize("shape", [(2, 8, 12), (1, 7, 13), (3, 10, 9)])
+def test_winograd_equals_the_native_convolution(shape):
+    x, kernel = probe((*shape, 5)), probe((3, 3, 5, 4)) / 7
+
+    def native(x, kernel):
+        return jax.lax.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC"))
+
+    ours, theirs = (
+        jax.jit(lambda x, k, f=f: (f(x, k), jax.grad(lambda x, k: jnp.sin(f(x, k)).sum(), (0, 1))(x, k)))(x, kernel)
+        for f in (winograd.convolve, native)
+    )
+    for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
+        assert relative_error(a, b) < 1e-5
+
+
 @pytest.mark.parametrize("arch", ["swin", "convnext", "resnet18"])
 def test_bfloat16_products_stay_close_to_float32(arch):
     backbone, x = weights.pretrained(arch), images(2, (64, 64))
@@ -93,12 +108,12 @@ def test_bfloat16_products_stay_close_to_float32(arch):
 
 def test_stochastic_depth_drops_whole_images_without_bias_and_anew_for_each_block():
     mode, branch = Mode(jax.random.key(0), 0.5), jnp.ones((4000, 3))
-    first, second = mode.drop_path(branch, 0.5), mode.drop_path(branch, 0.5)
+    first, second = mode.residual(0, branch, 0.5), mode.residual(0, branch, 0.5)
     np.testing.assert_allclose(np.unique(first), [0, 4 / 3], rtol=1e-6)
     assert (first == first[:, :1]).all()
     assert abs(first.mean() - 1) < 0.03
     assert (first != second).any()
-    assert (Mode(None, 0.5).drop_path(branch, 1.0) == 1).all()
+    assert (Mode(None, 0.5).residual(0, branch, 1.0) == 1).all()
 
 
 def test_a_local_file_with_wrong_keys_is_refused_with_both_lists(tmp_path):

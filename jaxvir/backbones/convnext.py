@@ -15,7 +15,7 @@ class Block(nnx.Module):
         self.depth = depth
 
     def __call__(self, x: Array, mode: Mode) -> Array:
-        return x + mode.drop_path(self.mlp(self.norm(self.conv_dw(x)), mode) * self.gamma[...], self.depth)
+        return mode.residual(x, self.mlp(self.norm(self.conv_dw(x)), mode) * self.gamma[...], self.depth)
 
 
 class Stage(nnx.Module):

@@ -30,22 +30,15 @@ def _pad(x: Array, margin: int, below: int = 0, right: int = 0) -> Array:
     return jnp.pad(x, ((0, 0), (margin, margin + below), (margin, margin + right), (0, 0)))
 
 
-def _shifted_sum(x: Array, kernels: Array) -> Array:
-    size = kernels.shape[1]
+def _correlate(x: Array, kernels: Array) -> Array:
+    """Unpadded correlation with (1 or batch, size, size, channels) kernels."""
+    size, (x, kernels) = kernels.shape[1], lax.optimization_barrier((x, kernels))
     rows, columns = x.shape[1] - size + 1, x.shape[2] - size + 1
     terms = [
         x[:, i : i + rows, j : j + columns] * kernels[:, i : i + 1, j : j + 1] for i in range(size) for j in range(size)
     ]
-    return sum(terms[1:], terms[0])
-
-
-def _correlate(x: Array, kernels: Array) -> Array:
-    """Unpadded correlation with (1 or batch, size, size, channels) kernels."""
-    result = jax.eval_shape(_shifted_sum, x, kernels)
-    # XLA would split the sum among its neighbours' loops, at thrice the cost. It fuses nothing across a branch,
-    # whereas it drops a bare optimization_barrier before it fuses.
-    always = lax.optimization_barrier(jnp.array(True))
-    return lax.cond(always, _shifted_sum, lambda *_: jnp.zeros(result.shape), x, kernels)
+    # Without the barriers, XLA splits the sum among its neighbours' loops, at thrice the cost.
+    return lax.optimization_barrier(sum(terms[1:], terms[0]))
 
 
 @jax.custom_vjp

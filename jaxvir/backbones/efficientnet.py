@@ -82,7 +82,7 @@ class EfficientNetV2(Backbone):
         for group in self.blocks:
             for block in group:
                 branch = block(x, mode)
-                x = x + mode.drop_path(branch, done / total) if branch.shape == x.shape else branch
+                x = mode.residual(x, branch, done / total) if branch.shape == x.shape else branch
                 done += 1
             maps.append(x)
         return [maps[index] for index in _STAGE_ENDS]

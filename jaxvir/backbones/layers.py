@@ -4,6 +4,7 @@ Attributes carry timm's names, so that a parameter's path is its key in the weig
 shapes only: `network.build` fills them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -15,6 +16,11 @@ from jax import Array, lax
 
 from jaxvir.backbones import winograd
 from jaxvir.backbones.depthwise import depthwise
+
+
+def _settled(x: Array) -> Array:
+    """Worked out once. On a CPU, XLA would else repeat cheap steps for each reader: all the residual sums so far."""
+    return lax.optimization_barrier(x) if jax.default_backend() == "cpu" else x
 
 
 @dataclass
@@ -29,14 +35,13 @@ class Mode:
     def __post_init__(self) -> None:
         self._draws = count()
 
-    def drop_path(self, branch: Array, depth: float) -> Array:
-        """Drop a residual branch for whole images, `depth` (0 to 1) of the way through the network."""
+    def residual(self, x: Array, branch: Array, depth: float, then: Callable[[Array], Array] = lambda x: x) -> Array:
+        """Add a branch that lies `depth` (0 to 1) of the way through the network, or drop it for whole images."""
         rate = self.drop_rate * depth
-        if self.drop_key is None or rate == 0:
-            return branch
-        key = jax.random.fold_in(self.drop_key, next(self._draws))
-        keep = jax.random.bernoulli(key, 1 - rate, (len(branch),) + (1,) * (branch.ndim - 1))
-        return branch * (keep / (1 - rate))
+        if self.drop_key is not None and rate > 0:
+            key = jax.random.fold_in(self.drop_key, next(self._draws))
+            branch *= jax.random.bernoulli(key, 1 - rate, (len(branch),) + (1,) * (branch.ndim - 1)) / (1 - rate)
+        return _settled(then(x + branch))
 
     def product(self, subscripts: str, left: Array, right: Array) -> Array:
         left, right = left.astype(self.dtype), right.astype(self.dtype)
@@ -55,7 +60,7 @@ def gelu(x: Array) -> Array:
 def _flat_product(x: Array, weight: Array, mode: Mode) -> Array:
     """Over the last axis of `x`, as one large matrix product."""
     flat = mode.product("ni,io->no", x.reshape(-1, x.shape[-1]), weight.reshape(x.shape[-1], -1))
-    return flat.reshape(*x.shape[:-1], -1)
+    return _settled(flat).reshape(*x.shape[:-1], -1)
 
 
 class Linear(nnx.Module):

@@ -34,7 +34,7 @@ class Block(nnx.Module):
             branch = self.bn3(self.conv3(jax.nn.relu(branch), mode), mode)
         for layer in self.downsample:
             x = layer(x, mode)
-        return jax.nn.relu(x + mode.drop_path(branch, self.depth))
+        return mode.residual(x, branch, self.depth, jax.nn.relu)
 
 
 class ResNet(Backbone):

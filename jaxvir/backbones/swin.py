@@ -53,8 +53,8 @@ class Block(nnx.Module):
             bias = bias + _wrap_mask(grid.shape[1:3], window, (down, across))
         mixed = self.attn(_partition(grid, window), mode, bias)
         mixed = mixed.reshape(batch, grid.shape[1] // window[0], -1, *window, width).swapaxes(2, 3).reshape(grid.shape)
-        x = x + mode.drop_path(jnp.roll(mixed[:, :rows, :columns], (down, across), (1, 2)), self.depth)
-        return x + mode.drop_path(self.mlp(self.norm2(x), mode), self.depth)
+        x = mode.residual(x, jnp.roll(mixed[:, :rows, :columns], (down, across), (1, 2)), self.depth)
+        return mode.residual(x, self.mlp(self.norm2(x), mode), self.depth)
 
 
 class PatchMerging(nnx.Module):

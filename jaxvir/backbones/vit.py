@@ -17,8 +17,8 @@ class Block(nnx.Module):
         self.depth = depth
 
     def __call__(self, x: Array, mode: Mode, asking: int | None = None) -> Array:
-        x = x[:, :asking] + mode.drop_path(self.attn(self.norm1(x), mode, asking=asking), self.depth)
-        return x + mode.drop_path(self.mlp(self.norm2(x), mode), self.depth)
+        x = mode.residual(x[:, :asking], self.attn(self.norm1(x), mode, asking=asking), self.depth)
+        return mode.residual(x, self.mlp(self.norm2(x), mode), self.depth)
 
 
 class VisionTransformer(Backbone):

@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax import Array, lax
+from jax import Array
 
 from jaxvir.backbones.catalog import IMAGENET
-from jaxvir.backbones.layers import Mode
+from jaxvir.backbones.layers import Conv, Mode
 from jaxvir.backbones.network import batch_statistics, build_part, to_input
 from jaxvir.backbones.weights import Arrays, pretrained
 
@@ -31,9 +31,10 @@ def initial_weights(classes: int, seed: int) -> Arrays:
 
 def _forward(weights: dict[str, Any], contrast: Array, mode: Mode) -> tuple[Array, Array, dict[str, Array]]:
     def conv(name: str, x: Array) -> Array:
-        layout = ("NHWC", "HWIO", "NHWC")
-        y = lax.conv_general_dilated(x, weights[f"head.{name}.weight"], (1, 1), "SAME", dimension_numbers=layout)
-        return y + weights[f"head.{name}.bias"]
+        kernel = weights[f"head.{name}.weight"]
+        layer = Conv(*kernel.shape[2:], len(kernel))
+        layer.weight.set_value(kernel)
+        return layer(x, mode) + weights[f"head.{name}.bias"]
 
     def doubled(x: Array) -> Array:
         return x.repeat(2, 1).repeat(2, 2)
