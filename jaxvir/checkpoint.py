@@ -13,7 +13,7 @@ from jaxvir.backbones.weights import Arrays
 from jaxvir.errors import JaxvirError, reason
 from jaxvir.storage import fingerprint, flush, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD = "model.json"
 
 
@@ -60,6 +60,13 @@ def _damaged(folder: Path, why: str) -> JaxvirError:
     return JaxvirError(f"The checkpoint {folder} is damaged ({why}). Copy it again, or fit it again with --overwrite.")
 
 
+def _migrated(card: dict[str, Any]) -> dict[str, Any]:
+    """A card of any released format, as today's."""
+    if card["format_version"] == 1 and card.get("method") == "scan":
+        card["learnt"] |= {"flatten_nm": None, "emphasis": 2, "novelty": "each"}
+    return card
+
+
 def read_card(folder: Path) -> dict[str, Any]:
     try:
         card = json.loads((folder / CARD).read_text(encoding="utf-8"))
@@ -73,7 +80,7 @@ def read_card(folder: Path) -> dict[str, Any]:
         raise _damaged(folder, f"{CARD}: {reason(error)}") from error
     if stated != fingerprint(card):
         raise _damaged(folder, f"{CARD} does not match its checksum")
-    return card
+    return _migrated(card)
 
 
 def read_arrays(folder: Path, card: dict[str, Any]) -> Arrays:

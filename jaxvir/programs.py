@@ -28,8 +28,6 @@ def code_version(module: str) -> str:
 class Program:
     """`function(weights, images, dtype=, **settings)`, named as "module:function", over batches of images."""
 
-    batch: int | None = None  # chosen from the images' size, unless set
-
     def __init__(self, function: str, weights: Any, **settings: Any) -> None:
         self.module, self.function = function.split(":")
         self.settings = {"dtype": runtime.inference_precision(), **settings}
@@ -37,9 +35,9 @@ class Program:
         shapes = jax.tree.map(np.shape, self.weights)
         self.key = fingerprint(function, self.settings, shapes, code_version(self.module), jax.default_backend())
 
-    def __call__(self, images: Sequence[np.ndarray] | np.ndarray) -> Any:
-        """Results for images of one shape. Batches have only two sizes, one and full, so compiling is rare."""
-        full = 1 if len(images) == 1 else self.batch or runtime.batch_size(images[0].size)
+    def __call__(self, images: Sequence[np.ndarray] | np.ndarray, full: int | None = None) -> Any:
+        """Results for images of one shape. Batches have only two sizes, one and `full`, so compiling is rare."""
+        full = 1 if len(images) == 1 else full or runtime.batch_size(images[0].size)
         results = []
         for chunk in runtime.chunks(images, full):
             batch = np.zeros((full, *chunk[0].shape), np.float32)

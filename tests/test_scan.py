@@ -14,7 +14,7 @@ from jaxvir.data.dataset import Entry
 from jaxvir.evaluation import localisation
 from jaxvir.images.preprocess import rescaled
 from jaxvir.images.simulate import SHAPES, simulate, write_dataset, write_field
-from jaxvir.methods.scan import search
+from jaxvir.methods.scan import one_a_filament, search
 from jaxvir.model import load_models
 from jaxvir.prediction import BUNDLED
 
@@ -43,6 +43,27 @@ def test_localisation_is_one_to_one_and_ignores_the_border():
     scores = localisation.summarise(localisation.tally(entry, found, {"v": 20}))
     expected = {"localisation_precision": 2 / 4, "localisation_recall": 2 / 3, "localisation_f1": 4 / 7}
     assert scores == pytest.approx(expected | {"count_error": 1, "filament_recall": 1})
+
+
+def test_joined_spots_count_as_one_filament_marked_at_its_middle():
+    along = [(x, 0) for x in (0, 600, 150, 300, 450)]
+    beside, far_off = [(300, 120)], [(x, 900) for x in range(0, 2001, 100)]
+    patches = np.repeat([1, 2, 3], [len(along), len(beside), len(far_off)])
+    spots = search.Peaks(np.array(along + beside + far_off, float), patches * 0, patches * 0, patches)
+    kept = one_a_filament(spots)
+    assert spots.places[kept[:2]].tolist() == [[300, 0], [300, 120]]
+    assert len(kept[2:]) > 1  # too long for one
+    assert len(one_a_filament(spots.take(kept[:0]))) == 0
+
+
+def test_a_field_gets_the_same_answer_whichever_fields_share_its_batch(scan):
+    rng = np.random.default_rng(5)
+    for number, kinds in enumerate((["small-sphere"] * 21, [], ["wheel"] * 3, ["brick"], ["spiked"] * 2)):
+        write_field(Path(f"in/{number}.tif"), simulate(kinds, rng, 300)[0])
+    together = as_json("predict", "in", "--checkpoints", scan)
+    assert together[0]["particles"] > 16
+    for row in together:
+        assert as_json("predict", row["file"], "--checkpoints", scan) == [pytest.approx(row, abs=1e-4)]
 
 
 def test_a_scan_measures_radii_and_locates_held_out_particles(scan):

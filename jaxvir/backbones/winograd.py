@@ -63,7 +63,7 @@ def _forward(x: Array, weight: Array) -> tuple[Array, tuple[Array, Array]]:
 def _backward(saved: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     spectrum, weight = saved
     products = spectrum.mT @ _spectrum(gradient, _OUTPUT.T)
-    of_weight = (_KERNEL.T @ products.reshape(_SPAN**2, -1)).reshape(weight.shape)
+    of_weight = jnp.matmul(_KERNEL.T, products.reshape(_SPAN**2, -1)).reshape(weight.shape)
     return _forward(gradient, weight[::-1, ::-1].mT)[0], of_weight
 
 

@@ -65,8 +65,7 @@ class Extractor(frozen.Extractor):
         self.batch = max(
             runtime.batch_size(settings["size"] ** 2) // settings["views"], 1 if settings["centred"] else 8
         )
-        for network in self.networks if settings["centred"] else ():
-            network.batch = self.batch * settings["views"]
+        self.full = self.batch * settings["views"] if settings["centred"] else None
 
     def _cut(self, grey: np.ndarray, pixel_size_nm: float | None) -> list[np.ndarray]:
         """Squares of one physical size, spread evenly over the image; without a scale, the whole image."""
@@ -95,7 +94,7 @@ class Extractor(frozen.Extractor):
         """Each backbone's each stage, averaged over an image's tiles and views."""
         views = [np.concatenate(orientations(tiles, self.settings["views"])) for tiles in prepared]
         ends = np.cumsum([len(own) for own in views])[:-1]
-        stages = [stage for network in self.networks for stage in network(np.concatenate(views))]
+        stages = [stage for network in self.networks for stage in network(np.concatenate(views), self.full)]
         blocks = [np.stack([own.mean(0) for own in np.split(stage, ends)]) for stage in stages]
         if self.settings["moments"]:
             small = [[resized(tile, _MOMENT_SIZE, _MOMENT_SIZE)[None] for tile in tiles] for tiles in prepared]

@@ -19,13 +19,15 @@ from jaxvir.methods.scan.lessons import Lesson, Windows, measure_radius
 from jaxvir.methods.scan.look import Look
 from jaxvir.methods.scan.novelty import fit_novelty
 from jaxvir.methods.scan.search import Search
-from jaxvir.methods.scan.study import study
+from jaxvir.methods.scan.study import Examples, study
 from jaxvir.progress import log
 from jaxvir.training import loop, pipeline
 from jaxvir.training.step import Trainer, adamw
 
 _WINDOWS_PER_EPOCH = (640, 5, 3200)  # at least, for each micrograph, at most
 _BACKBONE_RATE = 0.3
+_FLATTEN_NM = 20.0
+_EMPHASIS = 4  # a particle's say in the verdict is its strength to this power
 
 
 def read_lessons(job: Job) -> list[Lesson]:
@@ -56,36 +58,39 @@ def train_search(job: Job, lessons: list[Lesson], radii: dict[str, float]) -> tu
     return {name: value if "running" in name else value.astype(np.float16) for name, value in weights.items()}, history
 
 
+def fit_naming(job: Job, examples: Examples) -> tuple[Arrays, float]:
+    """The head and the novelty model, and the temperature of a single particle's scores."""
+    points, labels, rows, seed = examples.points, examples.labels, examples.rows, job.settings["seed"]
+    debris, fold_of = len(job.dataset.classes), np.full(len(job.dataset), -1)
+    fold_of[job.split.train] = deal_folds(job.split.train, job.dataset.labels, job.split.units, frozen.FOLDS, seed)
+    folds, units = fold_of[rows], job.split.units[rows]
+    head, scores, _ = ridge.fit_kernel_head(points, examples.widths, labels, units, folds, debris + 1, seed)
+    real = labels != debris
+    typical = real & examples.clean
+    arrays = prefixed("head/", head) | prefixed("novelty/", fit_novelty(points[typical], labels[typical]))
+    return arrays, fit_temperature(scores[real & (folds >= 0), :-1], labels[real & (folds >= 0)])[0]
+
+
 def fit(job: Job) -> Fitted:
     settings, classes, lessons = job.settings, job.dataset.classes, read_lessons(job)
     arrays = frozen.backbone_arrays(settings, job.weights)
     radii = {name: measure_radius(lessons, name) for name in classes}
     log.info("Radii in nm: " + ", ".join(f"{name} {radius:.0f}" for name, radius in radii.items()))
     weights, history = train_search(job, lessons, radii)
-    examples = study(lessons, Search(weights), Look(settings["archs"][0], arrays), radii, settings["seed"])
-    points, labels, rows = examples.points, examples.labels, examples.rows
-    fold_of = np.full(len(job.dataset), -1)
-    fold_of[job.split.train] = deal_folds(
-        job.split.train, job.dataset.labels, job.split.units, frozen.FOLDS, settings["seed"]
-    )
-    folds, units = fold_of[rows], job.split.units[rows]
-    head, scores, _ = ridge.fit_kernel_head(
-        points, examples.widths, labels, units, folds, len(classes) + 1, settings["seed"]
-    )
-    real = labels < len(classes)
-    scored = real & (folds >= 0)
+    look = Look(settings["archs"][0], arrays, _FLATTEN_NM)
+    naming, temperature = fit_naming(job, study(lessons, Search(weights), look, radii, settings["seed"]))
     marks = [mark for lesson in lessons for mark in lesson.marks]
     learnt = {
         "radii_nm": radii,
         "filamentous": [
             name for name in classes if np.mean([m.box is not None for m in marks if m.label == name]) > 0.5
         ],
-        "particle_temperature": fit_temperature(scores[scored, :-1], labels[scored])[0],
+        "particle_temperature": temperature,
+        # Stored, because the head and the calibration hold only for these values.
+        "flatten_nm": _FLATTEN_NM,
+        "emphasis": _EMPHASIS,
+        "novelty": "mean",
     }
-    arrays |= (
-        prefixed("search/", weights)
-        | prefixed("head/", head)
-        | prefixed("novelty/", fit_novelty(points[real], labels[real]))
-    )
+    arrays |= prefixed("search/", weights) | naming
     validation = Predictor(settings | learnt, arrays).on_dataset(job.dataset, job.split.validation)
     return Fitted(arrays, validation, learnt=learnt, history=history)

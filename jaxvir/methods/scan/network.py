@@ -31,9 +31,9 @@ def initial_weights(classes: int, seed: int) -> Arrays:
 
 def _forward(weights: dict[str, Any], contrast: Array, mode: Mode) -> tuple[Array, Array, dict[str, Array]]:
     def conv(name: str, x: Array) -> Array:
-        kernel = weights[f"head.{name}.weight"]
-        layer = Conv(*kernel.shape[2:], len(kernel))
-        layer.weight.set_value(kernel)
+        size, _, inputs, outputs = weights[f"head.{name}.weight"].shape
+        layer = Conv(inputs, outputs, size)
+        layer.weight.set_value(weights[f"head.{name}.weight"])
         return layer(x, mode) + weights[f"head.{name}.bias"]
 
     def doubled(x: Array) -> Array:

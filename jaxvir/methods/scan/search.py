@@ -1,5 +1,7 @@
 """Running the search network over a field of any size, and picking its peaks."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -10,6 +12,18 @@ from jaxvir.programs import Program
 STRIDE = 4
 _SIDES = (192, 320, 416, 576, 832)  # a few shapes, so that mixed image sizes seldom compile
 _MARGIN = 144  # more than the network sees round a spot, and a multiple of its coarsest stride
+
+
+class Peaks(NamedTuple):
+    """The local maxima of the search's score, best first."""
+
+    places: np.ndarray
+    heat: np.ndarray
+    labels: np.ndarray  # a first glance, good only for a particle's size
+    patches: np.ndarray  # the same for peaks that are joined by high scores, as along a filament
+
+    def take(self, indices: np.ndarray) -> "Peaks":
+        return Peaks(*(part[indices] for part in self))
 
 
 def _tiles(length: int) -> list[tuple[int, int, int, int]]:
@@ -40,8 +54,7 @@ class Search:
                     whole[y0:y1, x0:x1] = part[0, y0 - top // STRIDE :, x0 - left // STRIDE :][: y1 - y0, : x1 - x0]
         return heat, classes
 
-    def peaks(self, field: Field, threshold: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The place, score and class log-probabilities of each local maximum, best first."""
+    def peaks(self, field: Field, threshold: float) -> Peaks:
         heat, classes = self.maps(field.search.pixels)
         rows, columns = np.nonzero((heat >= threshold) & (heat == cv2.dilate(heat, np.ones((3, 3)))))
         order = np.argsort(-heat[rows, columns], kind="stable")
@@ -51,7 +64,8 @@ class Search:
         around = padded[rows[:, None] + 1 + steps[:, 1], columns[:, None] + 1 + steps[:, 0]] ** 2
         cells = np.column_stack([columns, rows]) + around @ steps / around.sum(1, keepdims=True)
         places = field.search.to_places(cells * STRIDE).clip(0, field.extent - field.pixel_size_nm)
-        return places, heat[rows, columns], classes[rows, columns].astype(np.float32)
+        patches = cv2.connectedComponents((heat >= threshold).astype(np.uint8))[1]
+        return Peaks(places, heat[rows, columns], classes[rows, columns].argmax(1), patches[rows, columns])
 
 
 def thin_out(places: np.ndarray, reach: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxvir import runtime
 from jaxvir.methods.scan.lessons import Lesson
-from jaxvir.methods.scan.look import Look, close_up, distorted_close_up
+from jaxvir.methods.scan.look import Look
 from jaxvir.methods.scan.search import Search, thin_out
 from jaxvir.progress import bar
 
@@ -22,11 +22,16 @@ class Examples:
     labels: np.ndarray  # one past the last class for debris
     rows: np.ndarray
 
+    @property
+    def clean(self) -> np.ndarray:
+        """Each place has a clean view and then a distorted one."""
+        return np.arange(len(self.rows)) % 2 == 0
+
 
 def _places(
     lesson: Lesson, search: Search, radii: dict[str, float], rng: np.random.Generator
 ) -> list[tuple[np.ndarray, int]]:
-    peaks, classes = search.peaks(lesson.field, _FAINTEST)[0], list(radii)
+    peaks, classes = search.peaks(lesson.field, _FAINTEST).places, list(radii)
     radius = radii[lesson.marks[0].label]
     peaks = peaks[thin_out(peaks, np.full(len(peaks), radius))]
     stray = np.minimum(peaks, lesson.field.extent - peaks).min(1) > radius
@@ -50,12 +55,15 @@ def _places(
 def study(lessons: list[Lesson], search: Search, look: Look, radii: dict[str, float], seed: int) -> Examples:
     """Features of a clean and a distorted view of each place."""
 
-    def one(lesson: Lesson) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+    def one(lesson: Lesson) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         rng, field = np.random.default_rng([seed, lesson.row]), lesson.field
         places = _places(lesson, search, radii, rng)
-        views = [view for spot, _ in places for view in (close_up(field, spot), distorted_close_up(field, spot, rng))]
-        return look.blocks(views), np.repeat([label for _, label in places], 2), np.full(len(views), lesson.row)
+        views = [view for spot, _ in places for view in (look.close_up(field, spot), look.close_up(field, spot, rng))]
+        return (
+            np.stack(look.features(views)),
+            np.repeat([label for _, label in places], 2),
+            np.full(len(views), lesson.row),
+        )
 
-    blocks, labels, rows = zip(*bar(runtime.in_parallel(one, lessons), "Studying particles", len(lessons)), strict=True)
-    widths = [block.shape[1] for block in blocks[0]]
-    return Examples(np.vstack([np.hstack(own) for own in blocks]), widths, np.concatenate(labels), np.concatenate(rows))
+    points, labels, rows = zip(*bar(runtime.in_parallel(one, lessons), "Studying particles", len(lessons)), strict=True)
+    return Examples(np.vstack(points), look.widths(), np.concatenate(labels), np.concatenate(rows))
