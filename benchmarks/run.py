@@ -97,8 +97,8 @@ def ceiling(dtype: str) -> float:
 
 
 def inference(options: argparse.Namespace) -> None:
-    limit, ratios = ceiling(runtime.inference_precision()), []
-    print(f"\nInference in {runtime.inference_precision()}, images a second. The ceiling is {limit:.0f} GFLOP/s.")
+    limit, ratios = ceiling(runtime.precision()), []
+    print(f"\nInference in {runtime.precision()}, images a second. The ceiling is {limit:.0f} GFLOP/s.")
     header("", "jaxvir", "of ceiling", "GB", *(f"{peer} (jaxvir's ratio, GB)" for peer in options.peers))
     for arch in options.arch:
         side = [options.peer_python, HERE / "timm_side.py"]
@@ -116,9 +116,9 @@ def inference(options: argparse.Namespace) -> None:
 
 
 def training(options: argparse.Namespace) -> None:
-    limit = ceiling("float32")
-    print(f"\nA float32 training step with its input pipeline, images a second. The ceiling is {limit:.0f} GFLOP/s.")
-    header("", "jaxvir", "of ceiling", "GB", "timm", "GB", "ratio")
+    limit = ceiling(runtime.precision())
+    print(f"\nTraining in {runtime.precision()} with its input, images a second. The ceiling is {limit:.0f} GFLOP/s.")
+    header("", "jaxvir", "of ceiling", "GB", "timm float32", "GB", "ratio")
     for arch in options.arch:
         ours = launch([sys.executable, HERE / "jaxvir_side.py", "train", arch])
         theirs = launch([options.peer_python, HERE / "timm_side.py", "train", ARCHITECTURES[arch].timm_name])

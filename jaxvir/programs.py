@@ -13,6 +13,8 @@ import numpy as np
 from jaxvir import runtime
 from jaxvir.storage import cache_dir, fingerprint, replacing
 
+# JAX does not promise that a later version reads this call. None has to: the version is part of a program's key.
+_UNCHECKED = [jax.export.DisabledSafetyCheck.custom_call("LayoutConstraint")]
 _compiled: dict[str, Any] = {}
 _compiling = threading.Lock()
 
@@ -30,7 +32,7 @@ class Program:
 
     def __init__(self, function: str, weights: Any, **settings: Any) -> None:
         self.module, self.function = function.split(":")
-        self.settings = {"dtype": runtime.inference_precision(), **settings}
+        self.settings = {"dtype": runtime.precision(), **settings}
         self.weights = jax.device_put(weights, jax.local_devices()[0])
         shapes = jax.tree.map(np.shape, self.weights)
         self.key = fingerprint(function, self.settings, shapes, code_version(self.module), jax.default_backend())
@@ -52,7 +54,7 @@ class Program:
                 stored = cache_dir("programs") / key
                 if not stored.exists():
                     function = partial(getattr(import_module(self.module), self.function), **self.settings)
-                    exported = jax.export.export(jax.jit(function))(self.weights, batch)
+                    exported = jax.export.export(jax.jit(function), disabled_checks=_UNCHECKED)(self.weights, batch)
                     with replacing(stored) as scratch:
                         scratch.write_bytes(exported.serialize())
                 call = jax.export.deserialize(bytearray(stored.read_bytes())).call

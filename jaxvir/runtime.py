@@ -76,8 +76,8 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
     return jax.jit(function, compiler_options=_CPU_OPTIONS if on_cpu() else None, **options)
 
 
-def inference_precision() -> str:
-    """The type of the operands of matrix products: bfloat16 where the hardware multiplies it, else float32."""
+def precision(proven: bool = True) -> str:
+    """The type of the operands of matrix products: bfloat16 if `proven` for the work and native, else float32."""
     import jax
 
     chosen = os.environ.get("JAXVIR_PRECISION")
@@ -87,7 +87,7 @@ def inference_precision() -> str:
         native = _cpu_features().get("AVX512BF16", False)
     else:
         native = float(getattr(jax.local_devices()[0], "compute_capability", 0)) >= 8
-    return chosen or ("bfloat16" if native else "float32")
+    return chosen or ("bfloat16" if native and proven else "float32")
 
 
 def batch_size(pixels: int) -> int:

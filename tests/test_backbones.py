@@ -12,6 +12,7 @@ from jaxvir.backbones import network, weights, winograd
 from jaxvir.backbones.catalog import ARCHITECTURES
 from jaxvir.backbones.depthwise import depthwise
 from jaxvir.backbones.layers import Mode
+from jaxvir.backbones.products import matmul
 from jaxvir.errors import JaxvirError
 
 TIMM = np.load(Path(__file__).parent / "data/timm_references.npz")
@@ -96,7 +97,24 @@ def test_winograd_equals_the_native_convolution(shape):
         assert relative_error(a, b) < 1e-5
 
 
-@pytest.mark.parametrize("arch", ["swin", "convnext", "resnet18"])
+@pytest.mark.parametrize("seed", range(16))
+def test_bfloat16_products_and_their_gradients_match_numpy_at_any_shape(seed):
+    rng, by_rows = np.random.default_rng(seed), bool(seed % 2)
+    stack = [(), (1,), (3,), (2, 3)][seed // 2 % 4]
+    m, k, n = rng.choice([8, 9, 49, 200] if seed < 8 else [1, 2, 8, 49], 3)
+    left, right, pull = (rng.normal(size=(*stack, *shape)).astype("f") for shape in ((m, k), (k, n), (m, n)))
+
+    def both_ways(left, right, pull):
+        # The transpositions round it are what XLA would fold into the product, and then fail on.
+        result, back = jax.vjp(lambda a, b: matmul(a.mT, b.mT if by_rows else b, "bfloat16", by_rows).mT, left, right)
+        return result, *back(pull)
+
+    ours = runtime.jit(both_ways)(left.mT, right, pull.mT)
+    for a, b in zip(ours, ((left @ right).mT, right @ pull.mT, left.mT @ pull), strict=True):
+        assert relative_error(a, b) < (1e-5 if min(m, k, n) < 8 else 6e-3)
+
+
+@pytest.mark.parametrize("arch", ["swin", "convnext", "deit", "resnet18"])
 def test_bfloat16_products_stay_close_to_float32(arch):
     backbone, x = weights.pretrained(arch), images(2, (64, 64))
     low, full = (

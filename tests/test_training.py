@@ -161,3 +161,11 @@ def test_two_devices_and_two_hosts_match_one(simulated):
             process.kill()
     assert_same_update("hosts", "one")
     assert as_json("predict", simulated / "wheel/000.tif", "--checkpoints", "devices")[0]["label"]
+
+
+def test_bfloat16_training_on_two_devices_follows_float32(simulated):
+    jaxvir(*command(simulated, "full", 1))
+    finish(start(*command(simulated, "low", 1), JAXVIR_PRECISION="bfloat16", JAX_NUM_CPU_DEVICES="2"))
+    low, full = (Model(Path(folder) / NAME).card["history"][0]["loss"] for folder in ("low", "full"))
+    assert low != full
+    assert low == pytest.approx(full, rel=0.05)

@@ -73,6 +73,7 @@ ARCHITECTURES = {
     "resnet152": _resnet(152, (3, 8, 36, 3), "main"),
 }
 PAPER_SIX = ("resnet50", "efficientnetv2", "convnext", "vit", "deit", "swin")
+TRAIN_IN_BFLOAT16 = PAPER_SIX  # each has ended a real run within two points of float32 (docs/speed.md)
 
 
 def architecture(name: str) -> Architecture:

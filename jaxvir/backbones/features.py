@@ -11,12 +11,32 @@ from jax import Array
 from jaxvir.backbones.catalog import architecture
 from jaxvir.backbones.layers import Mode
 from jaxvir.backbones.network import build, to_input
+from jaxvir.backbones.products import matmul
+
+_GROUP = 48  # channels; all pairs of a stage would be far more features, and no better
 
 
 def moments_of(stage: Array) -> Array:
     """Each channel's mean and deviation over the image."""
     mean = stage.mean((1, 2), keepdims=True)
     return jnp.concatenate([mean[:, 0, 0], jnp.sqrt(jnp.square(stage - mean).mean((1, 2)) + 1e-8)], -1)
+
+
+def channel_groups(stage: Array) -> Array:
+    """(batch, groups, spots, channels): neighbouring channels, each standardised over the image."""
+    batch, _, _, channels = stage.shape
+    centred = stage - stage.mean((1, 2), keepdims=True)
+    variance = jnp.square(centred).mean((1, 2), keepdims=True)
+    floor = 1e-3 * variance.mean(-1, keepdims=True) + 1e-8  # a silent channel must not be blown up
+    size = max(size for size in range(1, _GROUP + 1) if channels % size == 0)
+    return (centred * jax.lax.rsqrt(variance + floor)).reshape(batch, -1, channels // size, size).swapaxes(1, 2)
+
+
+def correlations_of(stage: Array, dtype: str) -> Array:
+    """Which channels answer in the same places: each pair's correlation over the image, within groups."""
+    groups = channel_groups(stage).mT
+    pairs = matmul(groups, groups, dtype, by_rows=True) / groups.shape[-1]
+    return pairs[..., *np.triu_indices(pairs.shape[-1], 1)].reshape(len(stage), -1)
 
 
 def run(weights: Mapping[str, Any], grey: Array, arch: str, dtype: str) -> tuple[list[Array], Array]:

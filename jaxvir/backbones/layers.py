@@ -16,11 +16,7 @@ from jax import Array, lax
 
 from jaxvir.backbones import winograd
 from jaxvir.backbones.depthwise import depthwise
-
-
-def _settled(x: Array) -> Array:
-    """Worked out once. On a CPU, XLA would else repeat cheap steps for each reader: all the residual sums so far."""
-    return lax.optimization_barrier(x) if jax.default_backend() == "cpu" else x
+from jaxvir.backbones.products import matmul, settled
 
 
 @dataclass
@@ -41,11 +37,7 @@ class Mode:
         if self.drop_key is not None and rate > 0:
             key = jax.random.fold_in(self.drop_key, next(self._draws))
             branch *= jax.random.bernoulli(key, 1 - rate, (len(branch),) + (1,) * (branch.ndim - 1)) / (1 - rate)
-        return _settled(then(x + branch))
-
-    def product(self, subscripts: str, left: Array, right: Array) -> Array:
-        left, right = left.astype(self.dtype), right.astype(self.dtype)
-        return jnp.einsum(subscripts, left, right, preferred_element_type=jnp.float32)
+        return settled(then(x + branch))
 
 
 def slot(*shape: int, kind: type[nnx.Variable] = nnx.Param) -> Any:
@@ -59,8 +51,8 @@ def gelu(x: Array) -> Array:
 
 def _flat_product(x: Array, weight: Array, mode: Mode) -> Array:
     """Over the last axis of `x`, as one large matrix product."""
-    flat = mode.product("ni,io->no", x.reshape(-1, x.shape[-1]), weight.reshape(x.shape[-1], -1))
-    return _settled(flat).reshape(*x.shape[:-1], -1)
+    flat = matmul(x.reshape(-1, x.shape[-1]), weight.reshape(x.shape[-1], -1), mode.dtype)
+    return settled(flat).reshape(*x.shape[:-1], -1)
 
 
 class Linear(nnx.Module):
@@ -176,12 +168,12 @@ class Attention(nnx.Module):
         query, key, value = (
             part.reshape(*x.shape[:-1], self.heads, -1).swapaxes(-2, -3) for part in jnp.split(self.qkv(x, mode), 3, -1)
         )
-        scores = mode.product("...qd,...kd->...qk", query[..., :asking, :] * query.shape[-1] ** -0.5, key)
+        scores = matmul(query[..., :asking, :] * query.shape[-1] ** -0.5, key, mode.dtype, by_rows=True)
         if bias is not None:
             scores = scores + bias
         weights = jnp.exp(scores - lax.stop_gradient(scores.max(-1, keepdims=True)))
         # Dividing after the product touches a head's width, not the number of tokens.
-        mixed = mode.product("...qk,...kd->...qd", weights, value) / weights.sum(-1, keepdims=True)
+        mixed = matmul(weights, value, mode.dtype) / weights.sum(-1, keepdims=True)
         return self.proj(mixed.swapaxes(-2, -3).reshape(x[..., :asking, :].shape), mode)
 
 

@@ -95,7 +95,7 @@ def _outputs(model: Model, dataset: Dataset, rows: np.ndarray, as_fitted: bool) 
     if as_fitted and [entry.digest for entry in entries] == model.card["digests"]["validation"]:
         return model.validation_outputs
     images = [(entry.file, entry.pixel_size_nm) for entry in entries]
-    key = fingerprint(model.card["arrays"], model.card["run"], dataset.folder, images, runtime.inference_precision())
+    key = fingerprint(model.card["arrays"], model.card["run"], dataset.folder, images, runtime.precision())
     stored = cache_dir("outputs") / f"{key}.json"
     if not stored.exists():
         outputs = model.predictor.on_dataset(dataset, rows)

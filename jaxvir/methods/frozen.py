@@ -49,7 +49,7 @@ class Extractor:
     def on_dataset(self, dataset: Dataset, rows: Rows) -> np.ndarray:
         """Features are kept beside the prepared data, and go when it does."""
         sizes, rows = [entry.pixel_size_nm for entry in dataset.entries], np.asarray(rows, int)
-        key = fingerprint(self.identity, sizes, runtime.inference_precision(), code_version(type(self).__module__))
+        key = fingerprint(self.identity, sizes, runtime.precision(), code_version(type(self).__module__))
         values, done = (dataset.folder / f"features-{key}.{kind}" for kind in ("values", "done"))
         with FileLock(values.with_suffix(".lock")):
             # The second file holds the width and then the rows, in the order in which the first has them.

@@ -37,6 +37,13 @@ def scaled(features: np.ndarray, head: Arrays) -> np.ndarray:
     return (features - head["centre"]) * head["scale"]
 
 
+def scale_in_place(points: np.ndarray, widths: Sequence[int]) -> Arrays:
+    head = scaling(points, widths)
+    points -= head["centre"]
+    points *= head["scale"]
+    return head
+
+
 def squared_distances(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     lengths = [np.einsum("nd,nd->n", rows, rows) for rows in (points, landmarks)]
     return np.maximum(lengths[0][:, None] + lengths[1] - 2 * points @ landmarks.T, 0)
@@ -110,9 +117,7 @@ def fit_kernel_head(
     seed: int,
 ) -> tuple[Arrays, np.ndarray, np.ndarray]:
     """A Gaussian-kernel head, with each row's out-of-fold scores and novelty. `points` are scaled in place."""
-    head = scaling(points, widths)
-    points -= head["centre"]
-    points *= head["scale"]
+    head = scale_in_place(points, widths)
     landmarks = choose_landmarks(labels, seed)
     head["landmarks"] = points[landmarks].astype(np.float16)
     points[landmarks] = head["landmarks"]

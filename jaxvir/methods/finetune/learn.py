@@ -11,6 +11,7 @@ import numpy as np
 import optax
 
 from jaxvir import hosts, runtime
+from jaxvir.backbones.catalog import TRAIN_IN_BFLOAT16
 from jaxvir.backbones.network import parameter_names
 from jaxvir.backbones.weights import Arrays, prefixed, pretrained, under
 from jaxvir.data.splits import deal_folds
@@ -28,6 +29,7 @@ from jaxvir.training.step import Trainer, adamw
 PATIENCE = 5
 WEIGHT_DECAY = 0.01
 _FIRST_LAYER_RATE = 0.1  # of the last layer's
+_HEAD_WIDTH = 1000  # Adam moves every weight alike, so a head wider than this has its rate cut in proportion
 _MAX_KNOWN = 1000
 
 
@@ -66,8 +68,9 @@ def _solved_head(job: Job, backbone: Arrays, images: np.ndarray) -> Arrays:
     labels = job.dataset.labels[rows]
     program = Program("jaxvir.methods.finetune.network:feature_blocks", backbone, **network_settings(settings))
     blocks = _run(program, images[chosen], "Solving the head")
-    head = ridge.scaling(np.hstack(blocks), [block.shape[1] for block in blocks])
-    points = ridge.scaled(np.hstack(blocks), head).astype(float)
+    points, widths = np.hstack(blocks), [block.shape[1] for block in blocks]
+    del blocks
+    head = ridge.scale_in_place(points, widths)
     folds = deal_folds(rows, job.dataset.labels, job.split.units, 5, settings["seed"])
     dual, scores, _ = ridge.solve(points @ points.T + 1, np.arange(len(rows)), labels, folds, classes)
     dual /= calibration.fit_temperature(scores[folds >= 0], labels[folds >= 0])[0]
@@ -75,6 +78,10 @@ def _solved_head(job: Job, backbone: Arrays, images: np.ndarray) -> Arrays:
     gain = math.sqrt(points.shape[1])
     head |= {"scale": head["scale"] * gain, "weight": points.T @ dual / gain, "bias": dual.sum(0)}
     return {name: value.astype(np.float32) for name, value in head.items()}
+
+
+def training_precision(settings: Settings) -> str:
+    return runtime.precision(proven=settings["archs"][0] in TRAIN_IN_BFLOAT16)
 
 
 def make_trainer(settings: Settings, weights: Arrays, class_weights: np.ndarray, plan: loop.Plan) -> Trainer:
@@ -86,9 +93,12 @@ def make_trainer(settings: Settings, weights: Arrays, class_weights: np.ndarray,
     else:
         steps = plan.epochs * plan.steps_per_epoch
         rates |= {name: _FIRST_LAYER_RATE ** (1 - depth / len(names)) for depth, name in enumerate(names)}
+        rates["head.weight"] = _HEAD_WIDTH / len(weights["head.weight"])
         schedule = optax.warmup_cosine_decay_schedule(peak / 10, peak, steps // 8, steps)
         optimiser = adamw(schedule, rates, WEIGHT_DECAY, 1.0)
-    loss = partial(network.loss, class_weights=class_weights, **network_settings(settings))
+    loss = partial(
+        network.loss, class_weights=class_weights, dtype=training_precision(settings), **network_settings(settings)
+    )
     separable = not (settings["paper"] and any("running_mean" in name for name in weights))
     return Trainer(loss, optimiser, weights, list(rates), plan.batch_size, settings["seed"], separable)
 
@@ -119,6 +129,10 @@ def fit(job: Job) -> Fitted:
     )
 
     def validate(weights: Arrays) -> tuple[dict[str, float], Arrays]:
+        # Learning shifts the features faster than the head follows. Past the limit, a solved head would miss images.
+        if not settings["paper"] and len(images) <= ridge.MAX_LANDMARKS:
+            backbone = {name: value for name, value in weights.items() if not name.startswith("head.")}
+            weights = backbone | prefixed("head.", hosts.from_first(_solved_head(job, backbone, images)))
         logits, features = hosts.from_first(_run(classifier(settings, weights), held_images, "Validating"))
         scores = metrics.scores(held_labels, logits.argmax(1), classes)
         scores["loss"] = float(optax.softmax_cross_entropy_with_integer_labels(logits, held_labels).mean())

@@ -9,7 +9,7 @@ import optax
 from jax import Array
 
 from jaxvir.backbones.catalog import architecture
-from jaxvir.backbones.features import moments_of
+from jaxvir.backbones.features import channel_groups, correlations_of, moments_of
 from jaxvir.backbones.layers import Backbone, Mode
 from jaxvir.backbones.network import batch_statistics, build, to_input
 
@@ -26,10 +26,12 @@ def _features(
     """The paper's head reads the pooled vector. Ours also reads the earlier stages, where texture shows best."""
     backbone = _backbone(arch, weights)
     stages, pooled = backbone(to_input(grey, normalisation), mode)
-    return [pooled] if paper else [*map(moments_of, stages[:3]), pooled], backbone
+    early = [] if paper else stages[:3]
+    return [*map(moments_of, early), pooled, *(correlations_of(stage, mode.dtype) for stage in early)], backbone
 
 
-def _logits(weights: Weights, features: Array) -> Array:
+def _logits(weights: Weights, blocks: list[Array]) -> Array:
+    features = jnp.concatenate(blocks, -1)[:, : len(weights["head.weight"])]  # in format 1, no head has correlations
     return ((features - weights["head.centre"]) * weights["head.scale"]) @ weights["head.weight"] + weights["head.bias"]
 
 
@@ -38,26 +40,30 @@ def feature_blocks(weights: Weights, grey: Array, *, dtype: str, **settings: Any
 
 
 def classify(weights: Weights, grey: Array, **settings: Any) -> tuple[Array, Array]:
-    features = jnp.concatenate(feature_blocks(weights, grey, **settings), -1)
-    return _logits(weights, features), features
+    """The logits, and the features by which novelty is judged: all but the correlations, which are too many to keep."""
+    blocks = feature_blocks(weights, grey, **settings)
+    return _logits(weights, blocks), jnp.concatenate(blocks[:4], -1)
 
 
 def activation_maps(weights: Weights, grey: Array, *, dtype: str, arch: str, normalisation: Any, paper: bool) -> Array:
     """(batch, 28, 28, classes): the logits' share at each spot, so that a map's mean is its logit, less a constant."""
     backbone, mode = _backbone(arch, weights), Mode(dtype=dtype)
     *early, last = backbone(to_input(grey, normalisation), mode)[0]
-    parts = []
-    for stage in () if paper else early:
+    early, parts = [] if paper else early, []
+    for stage in early:
         mean, deviation = jnp.split(moments_of(stage)[:, None, None], 2, -1)
         parts += [stage, jnp.square(stage - mean) / deviation]
     parts.append(backbone.pool(last.reshape(-1, 1, 1, last.shape[-1]), mode).reshape(*last.shape[:3], -1))
-    head = jnp.split(
-        weights["head.scale"][:, None] * weights["head.weight"], np.cumsum([p.shape[-1] for p in parts])[:-1]
-    )
-    shape = (len(grey), 28, 28, len(weights["head.bias"]))
-    return jnp.stack(
-        [jax.image.resize(part @ own, shape, "linear") for part, own in zip(parts, head, strict=True)]
-    ).sum(0)
+    for stage in early:
+        groups = channel_groups(stage).swapaxes(1, 2)
+        first, second = np.triu_indices(groups.shape[-1], 1)
+        parts.append((groups[..., first] * groups[..., second]).reshape(*stage.shape[:3], -1))
+    head = weights["head.scale"][:, None] * weights["head.weight"]
+    total = jnp.zeros((len(grey), 28, 28, head.shape[1]))
+    for part in parts:
+        own, head = head[: part.shape[-1]], head[part.shape[-1] :]
+        total += jax.image.resize(part @ own, total.shape, "linear") if len(own) else 0
+    return total
 
 
 def weighted_cross_entropy(logits: Array, labels: Array, class_weights: np.ndarray) -> tuple[Array, Array]:
@@ -67,12 +73,13 @@ def weighted_cross_entropy(logits: Array, labels: Array, class_weights: np.ndarr
 
 
 def loss(
-    weights: Weights, batch: tuple[Array, Array], key: Array, *, class_weights: np.ndarray, **settings: Any
+    weights: Weights, batch: tuple[Array, Array], key: Array, *, class_weights: np.ndarray, dtype: str, **settings: Any
 ) -> tuple[Array, Any]:
     grey, labels = batch
     # Our head is solved for the network as it infers, so BatchNorm stays in that mode and no path is dropped.
-    mode = Mode(key, architecture(settings["arch"]).drop_rate, batch_statistics=True) if settings["paper"] else Mode()
+    drop_rate = architecture(settings["arch"]).drop_rate if settings["paper"] else 0
+    mode = Mode(key, drop_rate, batch_statistics=settings["paper"], dtype=dtype)
     blocks, backbone = _features(weights, grey, mode, **settings)
-    logits = _logits(weights, jnp.concatenate(blocks, -1))
+    logits = _logits(weights, blocks)
     total, mass = weighted_cross_entropy(logits, labels, class_weights)
     return total, (mass, batch_statistics(backbone))

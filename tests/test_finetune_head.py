@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from parity import probe
+
+from jaxvir import runtime
+from jaxvir.backbones.catalog import IMAGENET
+from jaxvir.backbones.features import correlations_of
+from jaxvir.backbones.weights import prefixed, pretrained
+from jaxvir.methods.finetune import learn, network, network_settings
+
+
+def test_correlations_match_numpy_within_each_group():
+    stage = np.random.default_rng(0).normal(3, 2, (2, 6, 5, 96)).astype("f")
+    groups = stage.reshape(2, 30, 2, 48).transpose(0, 2, 3, 1).reshape(4, 48, 30)
+    expected = np.reshape([np.corrcoef(group)[np.triu_indices(48, 1)] for group in groups], (2, -1))
+    np.testing.assert_allclose(correlations_of(stage, "float32"), expected, atol=3e-3)
+
+
+def test_silent_channels_correlate_with_nothing():
+    assert not correlations_of(np.ones((1, 4, 4, 8), "f"), "float32").any()
+
+
+@pytest.mark.parametrize("width", [None, 2 * (64 + 128 + 256) + 512], ids=["today", "format 1"])
+def test_an_activation_map_averages_to_its_logit(width):
+    settings = {"archs": ["resnet18"], "size": 64, "normalisation": IMAGENET, "paper": False, "seed": 0}
+    backbone, options = pretrained("resnet18"), network_settings(settings) | {"dtype": "float32"}
+    head = {name: value[:width] for name, value in learn.random_head(settings, backbone, 3).items()}
+    logits, maps = runtime.jit(
+        lambda w, x: (network.classify(w, x, **options)[0], network.activation_maps(w, x, **options))
+    )(backbone | prefixed("head.", head), probe((2, 64, 64)))
+    np.testing.assert_allclose(maps.mean((1, 2)), logits, atol=0.02)
