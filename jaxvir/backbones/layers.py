@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import Array, lax
 
@@ -77,22 +78,33 @@ class Conv(nnx.Module):
 
     def __call__(self, x: Array, mode: Mode) -> Array:
         weight, size, stride = self.weight[...], self.size, self.stride
-        padding: Any = "SAME" if self.same else [(size // 2, size // 2)] * 2
+        window, on_cpu = (size, size), jax.default_backend() == "cpu"
+        padding = [(size // 2, size // 2)] * 2
+        if self.same:
+            padding = lax.padtype_to_pads(x.shape[1:3], window, (stride, stride), "SAME")
+        # A CPU's own convolution has no bfloat16. And XLA swaps the image and the kernel when the kernel is the larger,
+        # and then runs a hundred times slower.
+        by_taps = (on_cpu and jnp.dtype(mode.dtype) == jnp.bfloat16 and x.shape[-1] >= 16) or (
+            stride == 1 and min(x.shape[1:3]) <= size
+        )
         if size == 1:
             y = _flat_product(x[:, ::stride, ::stride], weight, mode)
         elif size == stride:
             batch, rows, columns = len(x), x.shape[1] // size, x.shape[2] // size
             patches = x[:, : rows * size, : columns * size].reshape(batch, rows, size, columns, -1).swapaxes(2, 3)
             y = _flat_product(patches.reshape(batch, rows, columns, -1), weight, mode)
-        elif stride == 1 and min(x.shape[1:3]) <= size:
-            # XLA swaps the image and the kernel when the kernel is the larger, and then runs a hundred times slower.
-            padded, (rows, columns) = jnp.pad(x, [(0, 0), *[(size // 2, size // 2)] * 2, (0, 0)]), x.shape[1:3]
-            taps = [padded[:, i : i + rows, j : j + columns] for i in range(size) for j in range(size)]
-            y = _flat_product(jnp.concatenate(taps, -1), weight, mode)
-        elif (size, stride) == (3, 1) and jax.default_backend() == "cpu" and winograd.pays(x.shape):
+        elif (size, stride) == (3, 1) and on_cpu and winograd.pays(x.shape):
             y = winograd.convolve(x, weight)
+        elif by_taps:
+            padded = jnp.pad(x, [(0, 0), *padding, (0, 0)])
+            rows, columns = (side - size + 1 for side in padded.shape[1:3])
+            taps = [
+                lax.slice(padded, (0, i, j, 0), (len(x), i + rows, j + columns, x.shape[-1]), (1, stride, stride, 1))
+                for i, j in np.ndindex(window)
+            ]
+            y = _flat_product(jnp.concatenate(taps, -1), weight, mode)
         else:
-            dtype = jnp.float32 if jax.default_backend() == "cpu" else mode.dtype  # it gains nothing on a CPU
+            dtype = jnp.float32 if on_cpu else mode.dtype
             layout = ("NHWC", "HWIO", "NHWC")
             y = lax.conv_general_dilated(
                 x.astype(dtype), weight.astype(dtype), (stride, stride), padding, dimension_numbers=layout
