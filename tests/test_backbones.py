@@ -9,7 +9,8 @@ from safetensors.numpy import load_file, save_file
 
 from jaxvir import runtime
 from jaxvir.backbones import network, weights, winograd
-from jaxvir.backbones.catalog import ARCHITECTURES
+from jaxvir.backbones.catalog import ARCHITECTURES, IMAGENET
+from jaxvir.backbones.convolution import convolve
 from jaxvir.backbones.depthwise import depthwise
 from jaxvir.backbones.layers import Mode
 from jaxvir.backbones.products import matmul
@@ -95,6 +96,31 @@ def test_winograd_equals_the_native_convolution(shape):
     )
     for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
         assert relative_error(a, b) < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_form_of_convolution_and_its_gradients_equal_the_native_one(seed):
+    rng, dtype, grey = np.random.default_rng(seed), ("float32", "bfloat16")[seed % 2], seed % 4 < 2
+    size, stride, same = [(7, 2, False), (3, 2, True), (3, 1, False), (4, 4, False), (3, 2, False)][seed // 4]
+    shape, channels = (rng.integers(1, 4), *rng.integers(8, 20, 2)), 3 if grey else rng.choice([5, 16])
+    x = rng.random(shape if grey else (*shape, channels), np.float32)
+    kernel = probe((size, size, channels, 9)) / (size * channels)
+
+    def own(x, kernel):
+        return convolve(network.to_input(x, IMAGENET) if grey else x, kernel, stride, same, dtype)
+
+    def native(x, kernel):
+        x = (x[..., None] - np.array(IMAGENET[0])) / np.array(IMAGENET[1]) if grey else x
+        padding = "SAME" if same else "VALID" if size == stride else [(size // 2, size // 2)] * 2
+        layout = ("NHWC", "HWIO", "NHWC")
+        return jax.lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=layout)
+
+    ours, theirs = (
+        runtime.jit(lambda x, k, f=f: (f(x, k), jax.grad(lambda x, k: jnp.sin(f(x, k)).sum(), (0, 1))(x, k)))(x, kernel)
+        for f in (own, native)
+    )
+    for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
+        assert relative_error(a, b) < (1e-5 if grey or dtype == "float32" else 1e-2)
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -3,6 +3,7 @@
 from flax import nnx
 from jax import Array
 
+from jaxvir.backbones.convolution import Grey
 from jaxvir.backbones.layers import Backbone, Conv, DepthwiseConv, LayerNorm, Mlp, Mode, slot
 
 _DEPTHS, _WIDTH, _EPSILON = (3, 3, 9, 3), 96, 1e-6
@@ -39,7 +40,7 @@ class ConvNeXt(Backbone):
         self.layers = nnx.List([Stage(stage) for stage in range(4)])
         self.norm = LayerNorm(8 * _WIDTH, _EPSILON)
 
-    def stages(self, x: Array, mode: Mode) -> list[Array]:
+    def stages(self, x: Array | Grey, mode: Mode) -> list[Array]:
         x = self.stem[1](self.stem[0](x, mode))
         return [x := stage(x, mode) for stage in self.layers]
 

@@ -6,6 +6,7 @@ import jax
 from flax import nnx
 from jax import Array
 
+from jaxvir.backbones.convolution import Grey
 from jaxvir.backbones.layers import Backbone, BatchNorm, Conv, DepthwiseConv, Mode
 
 _norm = partial(BatchNorm, epsilon=1e-3)
@@ -76,7 +77,7 @@ class EfficientNetV2(Backbone):
         self.blocks = nnx.List(groups)
         self.conv_head, self.bn2 = Conv(channels, 1280, 1), _norm(1280)
 
-    def stages(self, x: Array, mode: Mode) -> list[Array]:
+    def stages(self, x: Array | Grey, mode: Mode) -> list[Array]:
         x = silu(self.bn1(self.conv_stem(x, mode), mode))
         maps, done, total = [], 0, sum(len(group) for group in self.blocks)
         for group in self.blocks:

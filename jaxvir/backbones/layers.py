@@ -11,13 +11,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jax import Array, lax
 
-from jaxvir.backbones import winograd
+from jaxvir.backbones.convolution import Grey, convolve
 from jaxvir.backbones.depthwise import depthwise
-from jaxvir.backbones.products import matmul, settled
+from jaxvir.backbones.products import flat_product, matmul, settled
 
 
 @dataclass
@@ -50,65 +49,26 @@ def gelu(x: Array) -> Array:
     return 0.5 * x * (1 + lax.erf(x * 2**-0.5))
 
 
-def _flat_product(x: Array, weight: Array, mode: Mode) -> Array:
-    """Over the last axis of `x`, as one large matrix product."""
-    flat = matmul(x.reshape(-1, x.shape[-1]), weight.reshape(x.shape[-1], -1), mode.dtype)
-    return settled(flat).reshape(*x.shape[:-1], -1)
-
-
 class Linear(nnx.Module):
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         self.weight = slot(inputs, outputs)
         self.bias = slot(outputs) if bias else None
 
     def __call__(self, x: Array, mode: Mode) -> Array:
-        y = _flat_product(x, self.weight[...], mode)
+        y = flat_product(x, self.weight[...], mode.dtype)
         return y if self.bias is None else y + self.bias[...]
 
 
 class Conv(nnx.Module):
-    """A convolution padded by half its size, by TensorFlow's rule (`same`), or not at all where it cuts patches."""
-
     def __init__(
         self, inputs: int, outputs: int, size: int, stride: int = 1, *, bias: bool = False, same: bool = False
     ) -> None:
         self.weight = slot(size, size, inputs, outputs)
         self.bias = slot(outputs) if bias else None
-        self.size, self.stride, self.same = size, stride, same
+        self.stride, self.same = stride, same
 
-    def __call__(self, x: Array, mode: Mode) -> Array:
-        weight, size, stride = self.weight[...], self.size, self.stride
-        window, on_cpu = (size, size), jax.default_backend() == "cpu"
-        padding = [(size // 2, size // 2)] * 2
-        if self.same:
-            padding = lax.padtype_to_pads(x.shape[1:3], window, (stride, stride), "SAME")
-        # A CPU's own convolution has no bfloat16. And XLA swaps the image and the kernel when the kernel is the larger,
-        # and then runs a hundred times slower.
-        by_taps = (on_cpu and jnp.dtype(mode.dtype) == jnp.bfloat16 and x.shape[-1] >= 16) or (
-            stride == 1 and min(x.shape[1:3]) <= size
-        )
-        if size == 1:
-            y = _flat_product(x[:, ::stride, ::stride], weight, mode)
-        elif size == stride:
-            batch, rows, columns = len(x), x.shape[1] // size, x.shape[2] // size
-            patches = x[:, : rows * size, : columns * size].reshape(batch, rows, size, columns, -1).swapaxes(2, 3)
-            y = _flat_product(patches.reshape(batch, rows, columns, -1), weight, mode)
-        elif (size, stride) == (3, 1) and on_cpu and winograd.pays(x.shape):
-            y = winograd.convolve(x, weight)
-        elif by_taps:
-            padded = jnp.pad(x, [(0, 0), *padding, (0, 0)])
-            rows, columns = (side - size + 1 for side in padded.shape[1:3])
-            taps = [
-                lax.slice(padded, (0, i, j, 0), (len(x), i + rows, j + columns, x.shape[-1]), (1, stride, stride, 1))
-                for i, j in np.ndindex(window)
-            ]
-            y = _flat_product(jnp.concatenate(taps, -1), weight, mode)
-        else:
-            dtype = jnp.float32 if on_cpu else mode.dtype
-            layout = ("NHWC", "HWIO", "NHWC")
-            y = lax.conv_general_dilated(
-                x.astype(dtype), weight.astype(dtype), (stride, stride), padding, dimension_numbers=layout
-            ).astype(jnp.float32)
+    def __call__(self, x: Array | Grey, mode: Mode) -> Array:
+        y = convolve(x, self.weight[...], self.stride, self.same, mode.dtype)
         return y if self.bias is None else y + self.bias[...]
 
 
@@ -192,13 +152,13 @@ class Attention(nnx.Module):
 class Backbone(nnx.Module):
     """Maps normalised (batch, height, width, 3) images to one (batch, rows, columns, channels) map a stage."""
 
-    def stages(self, x: Array, mode: Mode) -> list[Array]:
+    def stages(self, x: Array | Grey, mode: Mode) -> list[Array]:
         raise NotImplementedError
 
     def pool(self, last: Array, mode: Mode) -> Array:
         """The vector that the ImageNet classifier read, from the last stage."""
         return last.mean((1, 2))
 
-    def __call__(self, x: Array, mode: Mode) -> tuple[list[Array], Array]:
+    def __call__(self, x: Array | Grey, mode: Mode) -> tuple[list[Array], Array]:
         stages = self.stages(x, mode)
         return stages, self.pool(stages[-1], mode)

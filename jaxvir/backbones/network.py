@@ -5,10 +5,12 @@ from importlib import import_module
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import Array
 
 from jaxvir.backbones.catalog import Triple, architecture
+from jaxvir.backbones.convolution import Grey
 from jaxvir.backbones.layers import Backbone
 from jaxvir.errors import JaxvirError
 
@@ -65,7 +67,7 @@ def batch_statistics(network: Backbone) -> dict[str, Array]:
     return {key: node[...] for key, node in _variables(network).items() if isinstance(node, nnx.BatchStat)}
 
 
-def to_input(grey: Array, normalisation: tuple[Triple, Triple]) -> Array:
+def to_input(grey: Array, normalisation: tuple[Triple, Triple]) -> Grey:
     """(batch, height, width) in 0 to 1, as the three normalised channels that ImageNet weights expect."""
-    mean, deviation = (jnp.array(values) for values in normalisation)
-    return (grey[..., None] - mean) / deviation
+    mean, deviation = np.array(normalisation, np.float32)
+    return Grey(grey[..., None] - mean[0], 1 / deviation, (mean[0] - mean) / deviation)

@@ -22,13 +22,27 @@ def settled(x: Array) -> Array:
     return lax.optimization_barrier(x) if jax.default_backend() == "cpu" else x
 
 
-def matmul(left: Array, right: Array, dtype: Any, by_rows: bool = False) -> Array:
-    """(..., m, k) by (..., k, n), or with `by_rows` by (..., n, k). The operands are rounded to `dtype`."""
+def upper_halves(x: Array) -> Array:
+    """The bits of `x` in bfloat16: thrice as fast as XLA's conversion on a CPU, from which it differs only at ties."""
+    return ((x.view(jnp.uint32) + 0x8000) >> 16).astype(jnp.uint16)
+
+
+def flat_product(x: Array, weight: Array, dtype: Any, halves: Array | None = None) -> Array:
+    """Over the last axis of `x`, as one large matrix product."""
+    flat = matmul(x.reshape(-1, x.shape[-1]), weight.reshape(x.shape[-1], -1), dtype, halves=halves)
+    return settled(flat).reshape(*x.shape[:-1], -1)
+
+
+def matmul(left: Array, right: Array, dtype: Any, by_rows: bool = False, halves: Array | None = None) -> Array:
+    """(..., m, k) by (..., k, n), or with `by_rows` by (..., n, k). The operands are rounded to `dtype`.
+
+    A caller that has a cheaper way to `upper_halves(left)` passes `halves`.
+    """
     if jnp.dtype(dtype) != jnp.bfloat16 or min(*left.shape[-2:], *right.shape[-2:]) < _THIN:
         return _multiply(left, right, by_rows)
     stack = () if left.size == left.shape[-2] * left.shape[-1] else (-1,)
     left_stack, right_stack = (x.reshape(*stack, *x.shape[-2:]) for x in (left, right))
-    return _rounded(left_stack, right_stack, by_rows).reshape(*left.shape[:-1], -1)
+    return _rounded(left_stack, right_stack, halves, by_rows).reshape(*left.shape[:-1], -1)
 
 
 def _multiply(left: Array, right: Array, by_rows: bool) -> Array:
@@ -41,11 +55,10 @@ def _fenced(x: Array) -> Array:
     return with_layout_constraint(settled(x), Layout(tuple(range(x.ndim))))  # row by row
 
 
-def _operand(x: Array) -> Array:
+def _operand(x: Array, halves: Array | None = None) -> Array:
     if jax.default_backend() != "cpu":
         return x.astype(jnp.bfloat16)
-    # The upper half of each float, rounded: thrice as fast as XLA's conversion, from which it differs only at ties.
-    return _fenced(((x.view(jnp.uint32) + 0x8000) >> 16).astype(jnp.uint16).view(jnp.bfloat16))
+    return _fenced((upper_halves(x) if halves is None else halves.reshape(x.shape)).view(jnp.bfloat16))
 
 
 def _product(left: Array, right: Array, by_rows: bool = False) -> Array:
@@ -59,20 +72,20 @@ def _by_columns(first: Array, second: Array) -> Array:
     return _product(_fenced(second.mT), first).mT
 
 
-def _forward(left: Array, right: Array, by_rows: bool) -> tuple[Array, tuple[Array, Array]]:
-    operands = _operand(left), _operand(right)
+def _forward(left: Array, right: Array, halves: Array | None, by_rows: bool) -> tuple[Array, tuple[Array, Array]]:
+    operands = _operand(left, halves), _operand(right)
     return _product(*operands, by_rows), operands
 
 
-def _backward(by_rows: bool, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+def _backward(by_rows: bool, operands: tuple[Array, Array], gradient: Array) -> tuple[Array, Array, None]:
     (left, right), gradient = operands, _operand(gradient)
     of_right = _by_columns(gradient, left) if by_rows else _by_columns(left, gradient)
-    return _product(gradient, right, not by_rows), of_right
+    return _product(gradient, right, not by_rows), of_right, None
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(2,))
-def _rounded(left: Array, right: Array, by_rows: bool) -> Array:
-    return _forward(left, right, by_rows)[0]
+@partial(jax.custom_vjp, nondiff_argnums=(3,))
+def _rounded(left: Array, right: Array, halves: Array | None, by_rows: bool) -> Array:
+    return _forward(left, right, halves, by_rows)[0]
 
 
 _rounded.defvjp(_forward, _backward)

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
+from jaxvir.backbones.convolution import Grey
 from jaxvir.backbones.layers import Backbone, BatchNorm, Conv, Mode
 
 
@@ -50,7 +51,7 @@ class ResNet(Backbone):
             layers.append(nnx.List(blocks))
         self.layer1, self.layer2, self.layer3, self.layer4 = layers
 
-    def stages(self, x: Array, mode: Mode) -> list[Array]:
+    def stages(self, x: Array | Grey, mode: Mode) -> list[Array]:
         x = _max_pool(jax.nn.relu(self.bn1(self.conv1(x, mode), mode)))
         maps = []
         for layer in (self.layer1, self.layer2, self.layer3, self.layer4):

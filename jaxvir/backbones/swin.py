@@ -7,6 +7,7 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
+from jaxvir.backbones.convolution import Grey
 from jaxvir.backbones.layers import Attention, Backbone, Conv, LayerNorm, Linear, Mlp, Mode, slot
 
 _DEPTHS, _WIDTH, _WINDOW, _EPSILON = (2, 2, 6, 2), 96, 7, 1e-5
@@ -90,7 +91,7 @@ class Swin(Backbone):
         self.layers = nnx.List([Stage(stage) for stage in range(4)])
         self.norm = LayerNorm(8 * _WIDTH, _EPSILON)
 
-    def stages(self, x: Array, mode: Mode) -> list[Array]:
+    def stages(self, x: Array | Grey, mode: Mode) -> list[Array]:
         x = self.patch_norm(self.patch_embed(x, mode))
         return [x := stage(x, mode) for stage in self.layers]
 

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
+from jaxvir.backbones.convolution import Grey
 from jaxvir.backbones.layers import Attention, Backbone, Conv, LayerNorm, Mlp, Mode, slot
 
 _BLOCKS, _GRID, _EPSILON = 12, 14, 1e-6
@@ -34,7 +35,7 @@ class VisionTransformer(Backbone):
         """Patch tokens as the classifier would read them, for activation maps. `__call__` gives the class token."""
         return self.norm(last).mean((1, 2))
 
-    def __call__(self, x: Array, mode: Mode) -> tuple[list[Array], Array]:
+    def __call__(self, x: Array | Grey, mode: Mode) -> tuple[list[Array], Array]:
         patches = self.patch_embed(x, mode)
         batch, _, _, width = patches.shape
         positions = self.pos_embed[...]

@@ -22,10 +22,11 @@ _INPUT, _OUTPUT = np.linalg.inv(_evaluation(_SPAN)).T.round(12), _evaluation(_TI
 _KERNEL = np.kron(_evaluation(3), _evaluation(3)).astype(np.float32)
 
 
-def pays(shape: tuple[int, ...]) -> bool:
+def pays(shape: tuple[int, ...], against_bfloat16: bool) -> bool:
     """Whether a (batch, rows, columns, channels) input has tiles enough to repay transforming the kernel."""
     batch, rows, columns, channels = shape
-    return channels >= 16 and min(rows, columns) >= 7 and batch * rows * columns >= 1.5 * channels
+    enough = (4 if against_bfloat16 else 1.5) * channels
+    return channels >= 16 and min(rows, columns) >= 7 and batch * rows * columns >= enough
 
 
 def _mix(matrix: np.ndarray, parts: Iterable[Array], axis: int = 0) -> Array:
