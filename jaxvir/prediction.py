@@ -153,6 +153,8 @@ def predict(paths: Iterable[Path | str], panel: Panel | None = None, pixel_size:
     answers = list(bar((answer for part in results for answer in part), "Predicting", len(files)))
     for hybrid in {panel.main, panel.unscaled}:
         if judged := [answer for answer in answers if answer.outputs and answer.hybrid is hybrid]:
+            if hybrid is not panel.main:
+                log.info(f"{hybrid.name} answered instead for {len(judged)} of unknown pixel size.")
             verdicts = hybrid.judge(list(zip(*(answer.outputs for answer in judged), strict=True)))
             for index, answer in enumerate(judged):
                 _conclude(answer, verdicts, index)

@@ -126,6 +126,7 @@ def test_the_bundled_model_is_small_and_answers_with_no_training(real_data):
     (guess,) = as_json("predict", "untagged.jpg")
     assert (guess["model"], guess["status"], guess["pixel_size_nm"]) == ("bundled-whole-image", "uncertain", None)
     assert "--pixel-size" in guess["note"]
+    assert "bundled-whole-image answered instead for 1 " in jaxvir("predict", "untagged.jpg").stderr
 
 
 def test_the_bundled_model_names_no_virus_in_noise():
