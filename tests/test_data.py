@@ -65,6 +65,12 @@ def test_own_splits_are_kept_and_classes_match_by_name():
     assert (len(split.train), dataset.labels[split.validation].tolist(), len(split.test)) == (12, [1, 1, 2, 2], 0)
 
 
+def test_a_no_break_space_makes_no_second_class():
+    lab(4, ("Rift Valley", "b"), "lab/train")
+    lab(2, ("Rift\xa0Valley", "b"), "lab/val")
+    assert set(open_dataset("lab").classes) == {"Rift Valley", "b"}
+
+
 def test_a_copy_of_a_held_out_image_is_not_trained_on():
     lab(4, root="lab/train")
     lab(2, root="lab/test")

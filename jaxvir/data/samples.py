@@ -34,8 +34,8 @@ class Sample:
 
 
 def folded(text: str) -> str:
-    """Equal for names that differ only in letter case, or in how macOS and others store accents."""
-    return unicodedata.normalize("NFC", text).casefold()
+    """Equal for names that differ only in letter case, in a pasted no-break space, or in how accents are stored."""
+    return unicodedata.normalize("NFC", text).casefold().replace("\xa0", " ")
 
 
 def spellings(names: Iterable[str]) -> dict[str, str]:
