@@ -4,7 +4,7 @@ from parity import probe
 
 from jaxvir import runtime
 from jaxvir.backbones.catalog import IMAGENET
-from jaxvir.backbones.features import correlations_of
+from jaxvir.backbones.features import correlations_of, pooled
 from jaxvir.backbones.weights import prefixed, pretrained
 from jaxvir.methods.finetune import learn, network, network_settings
 
@@ -29,3 +29,16 @@ def test_an_activation_map_averages_to_its_logit(width):
         lambda w, x: (network.classify(w, x, **options)[0], network.activation_maps(w, x, **options))
     )(backbone | prefixed("head.", head), probe((2, 64, 64)))
     np.testing.assert_allclose(maps.mean((1, 2)), logits, atol=0.02)
+
+
+def test_a_head_as_wide_as_the_pooled_vector_reads_only_that():
+    settings = {"archs": ["resnet18"], "size": 32, "normalisation": IMAGENET, "paper": True, "seed": 0}
+    backbone, x = pretrained("resnet18"), probe((2, 32, 32))
+    head, options = learn.random_head(settings, backbone, 3), network_settings(settings) | {"paper": False}
+    logits, vector = runtime.jit(
+        lambda w, x: (
+            network.classify(w | prefixed("head.", head), x, dtype="float32", **options)[0],
+            pooled(w, x, arch="resnet18", dtype="float32"),
+        )
+    )(backbone, x)
+    np.testing.assert_allclose(logits, np.asarray(vector) @ head["weight"], atol=1e-4)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 STOPS_EARLY = True
 _PAPER = {"size": 224, "epochs": 15, "batch_size": 16, "learning_rate": 1e-4, "normalisation": IMAGENET}
-_DEFAULT = {"epochs": 2, "batch_size": 16, "learning_rate": 1e-4}
+_DEFAULT = {"epochs": 2, "batch_size": 16, "learning_rate": 2e-4}
 
 
 def settings_for(recipe: Recipe, dataset: Dataset) -> Settings:

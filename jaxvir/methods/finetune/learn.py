@@ -60,7 +60,12 @@ def random_head(settings: Settings, backbone: Arrays, classes: int) -> Arrays:
     return {name: value.astype(np.float32) for name, value in head.items()}
 
 
-def _solved_head(job: Job, backbone: Arrays, images: np.ndarray) -> Arrays:
+def _solves_after(job: Job) -> bool:
+    """Whether the answering head is solved after each epoch. Past the limit it would miss images, so it is learnt."""
+    return not job.settings["paper"] and len(job.split.train) <= ridge.MAX_LANDMARKS
+
+
+def _solved_head(job: Job, backbone: Arrays, images: np.ndarray, pooled_only: bool = False) -> Arrays:
     """The ridge solution on the frozen features, as sharp as its out-of-fold scores justify."""
     settings, classes = job.settings, len(job.dataset.classes)
     chosen = ridge.choose_landmarks(job.dataset.labels[job.split.train], settings["seed"])
@@ -68,15 +73,19 @@ def _solved_head(job: Job, backbone: Arrays, images: np.ndarray) -> Arrays:
     labels = job.dataset.labels[rows]
     program = Program("jaxvir.methods.finetune.network:feature_blocks", backbone, **network_settings(settings))
     blocks = _run(program, images[chosen], "Solving the head")
+    blocks = [blocks[network.POOLED]] if pooled_only else blocks
     points, widths = np.hstack(blocks), [block.shape[1] for block in blocks]
     del blocks
     head = ridge.scale_in_place(points, widths)
     folds = deal_folds(rows, job.dataset.labels, job.split.units, 5, settings["seed"])
     dual, scores, _ = ridge.solve(points @ points.T + 1, np.arange(len(rows)), labels, folds, classes)
-    dual /= calibration.fit_temperature(scores[folds >= 0], labels[folds >= 0])[0]
+    # On new images, ridge regression scores a rare class too low. Scores start from -1 / classes.
+    lift = ridge.class_weights(labels, classes) ** 0.25
+    lift /= calibration.fit_temperature((scores[folds >= 0] + 1 / classes) * lift, labels[folds >= 0])[0]
     # Features of unit variance, for which Adam's step is the right size.
     gain = math.sqrt(points.shape[1])
-    head |= {"scale": head["scale"] * gain, "weight": points.T @ dual / gain, "bias": dual.sum(0)}
+    head |= {"scale": head["scale"] * gain, "weight": points.T @ dual * lift / gain}
+    head["bias"] = (dual.sum(0) + 1 / classes) * lift
     return {name: value.astype(np.float32) for name, value in head.items()}
 
 
@@ -93,7 +102,7 @@ def make_trainer(settings: Settings, weights: Arrays, class_weights: np.ndarray,
     else:
         steps = plan.epochs * plan.steps_per_epoch
         rates |= {name: _FIRST_LAYER_RATE ** (1 - depth / len(names)) for depth, name in enumerate(names)}
-        rates["head.weight"] = _HEAD_WIDTH / len(weights["head.weight"])
+        rates["head.weight"] = min(1, _HEAD_WIDTH / len(weights["head.weight"]))
         schedule = optax.warmup_cosine_decay_schedule(peak / 10, peak, steps // 8, steps)
         optimiser = adamw(schedule, rates, WEIGHT_DECAY, 1.0)
     loss = partial(
@@ -113,9 +122,12 @@ def make_batches(settings: Settings, images: np.ndarray, labels: np.ndarray) -> 
 def _start(job: Job, images: np.ndarray, plan: loop.Plan) -> Trainer:
     settings, classes = job.settings, len(job.dataset.classes)
     backbone = pretrained(settings["archs"][0], job.weights)
-    head = random_head(settings, backbone, classes)
-    if not (settings["paper"] or loop.can_resume(job.workspace)):
-        head = hosts.from_first(_solved_head(job, backbone, images))
+    # Texture alone fits a small set, which would leave the network nothing to learn. So it learns without.
+    pooled_only = _solves_after(job)
+    if settings["paper"] or loop.can_resume(job.workspace):
+        head = random_head(settings | {"paper": settings["paper"] or pooled_only}, backbone, classes)
+    else:
+        head = hosts.from_first(_solved_head(job, backbone, images, pooled_only))
     class_weights = ridge.class_weights(job.dataset.labels[job.split.train], classes)
     return make_trainer(settings, backbone | prefixed("head.", head), class_weights, plan)
 
@@ -129,8 +141,7 @@ def fit(job: Job) -> Fitted:
     )
 
     def validate(weights: Arrays) -> tuple[dict[str, float], Arrays]:
-        # Learning shifts the features faster than the head follows. Past the limit, a solved head would miss images.
-        if not settings["paper"] and len(images) <= ridge.MAX_LANDMARKS:
+        if _solves_after(job):
             backbone = {name: value for name, value in weights.items() if not name.startswith("head.")}
             weights = backbone | prefixed("head.", hosts.from_first(_solved_head(job, backbone, images)))
         logits, features = hosts.from_first(_run(classifier(settings, weights), held_images, "Validating"))

@@ -14,6 +14,7 @@ from jaxvir.backbones.layers import Backbone, Mode
 from jaxvir.backbones.network import batch_statistics, build, to_input
 
 Weights = dict[str, Any]
+POOLED = 3  # its place among the blocks of features, after three stages' moments
 
 
 def _backbone(arch: str, weights: Weights) -> Backbone:
@@ -31,7 +32,9 @@ def _features(
 
 
 def _logits(weights: Weights, blocks: list[Array]) -> Array:
-    features = jnp.concatenate(blocks, -1)[:, : len(weights["head.weight"])]  # in format 1, no head has correlations
+    """A head's width says what it reads: the pooled vector, all the blocks, or in format 1 all but the correlations."""
+    width, pooled = len(weights["head.weight"]), blocks[: POOLED + 1][-1]
+    features = pooled if width == pooled.shape[1] else jnp.concatenate(blocks, -1)[:, :width]
     return ((features - weights["head.centre"]) * weights["head.scale"]) @ weights["head.weight"] + weights["head.bias"]
 
 
@@ -42,7 +45,7 @@ def feature_blocks(weights: Weights, grey: Array, *, dtype: str, **settings: Any
 def classify(weights: Weights, grey: Array, **settings: Any) -> tuple[Array, Array]:
     """The logits, and the features by which novelty is judged: all but the correlations, which are too many to keep."""
     blocks = feature_blocks(weights, grey, **settings)
-    return _logits(weights, blocks), jnp.concatenate(blocks[:4], -1)
+    return _logits(weights, blocks), jnp.concatenate(blocks[: POOLED + 1], -1)
 
 
 def activation_maps(weights: Weights, grey: Array, *, dtype: str, arch: str, normalisation: Any, paper: bool) -> Array:
