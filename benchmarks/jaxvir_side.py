@@ -1,4 +1,4 @@
-"""jaxvir's inference and training step, as the commands run them. Usage: jaxvir_side.py infer|train ARCH"""
+"""Inference and a training step, as the commands run them. Usage: jaxvir_side.py infer|train ARCH RECIPE"""
 
 import itertools
 import sys
@@ -12,13 +12,15 @@ from jaxvir.methods.finetune import classifier, learn
 from jaxvir.training.loop import Plan
 from worker import BATCH, CLASSES, serve
 
-work, arch = sys.argv[1:]
-# The paper's recipe is the peer's computation exactly: one pooled vector, and BatchNorm in training mode.
-settings = {"archs": [arch], "paper": True, "size": 224, "normalisation": IMAGENET, "seed": 0}
+work, arch, recipe = sys.argv[1:]
+settings = {"archs": [arch], "paper": recipe == "paper", "size": 224, "normalisation": IMAGENET, "seed": 0}
 settings |= {"batch_size": BATCH, "learning_rate": 1e-4}
 images = np.random.default_rng(0).random((BATCH, 224, 224), np.float32)
 weights = pretrained(arch)
-weights |= prefixed("head.", learn.random_head(settings, weights, CLASSES))
+# Either recipe learns under a head on the pooled vector.
+weights |= prefixed(
+    "head.", learn.random_head(settings | {"paper": True} if work == "train" else settings, weights, CLASSES)
+)
 if work == "infer":
     program, parts = classifier(settings, weights), runtime.chunks(images, runtime.batch_size(224**2))
     del weights

@@ -107,7 +107,7 @@ def inference(options: argparse.Namespace) -> None:
             for peer in options.peers
         ]
         (ours, memory), *theirs = race(
-            [launch([sys.executable, HERE / "jaxvir_side.py", "infer", arch]), *peers], options.rounds
+            [launch([sys.executable, HERE / "jaxvir_side.py", "infer", arch, options.recipe]), *peers], options.rounds
         )
         ratios.append([ours / rate for rate, _ in theirs])
         cells = (f"{rate:.1f} ({ours / rate:.2f}x, {gb:.1f})" for rate, gb in theirs)
@@ -120,7 +120,7 @@ def training(options: argparse.Namespace) -> None:
     print(f"\nTraining in {runtime.precision()} with its input, images a second. The ceiling is {limit:.0f} GFLOP/s.")
     header("", "jaxvir", "of ceiling", "GB", "timm float32", "GB", "ratio")
     for arch in options.arch:
-        ours = launch([sys.executable, HERE / "jaxvir_side.py", "train", arch])
+        ours = launch([sys.executable, HERE / "jaxvir_side.py", "train", arch, options.recipe])
         theirs = launch([options.peer_python, HERE / "timm_side.py", "train", ARCHITECTURES[arch].timm_name])
         (a, a_gb), (b, b_gb) = race([ours, theirs], options.rounds)
         line(
@@ -214,6 +214,12 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--arch", nargs="+", choices=PAPER_SIX, default=PAPER_SIX)
     parser.add_argument("--peers", nargs="+", choices=peers, default=peers)
+    parser.add_argument(
+        "--recipe",
+        choices=("default", "paper"),
+        default="default",
+        help="the paper's is the peer's computation exactly",
+    )
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     for chosen in arguments.only:
