@@ -13,11 +13,11 @@ def test_correlations_match_numpy_within_each_group():
     stage = np.random.default_rng(0).normal(3, 2, (2, 6, 5, 96)).astype("f")
     groups = stage.reshape(2, 30, 2, 48).transpose(0, 2, 3, 1).reshape(4, 48, 30)
     expected = np.reshape([np.corrcoef(group)[np.triu_indices(48, 1)] for group in groups], (2, -1))
-    np.testing.assert_allclose(correlations_of(stage, "float32"), expected, atol=3e-3)
+    np.testing.assert_allclose(correlations_of(stage), expected, atol=3e-3)
 
 
 def test_silent_channels_correlate_with_nothing():
-    assert not correlations_of(np.ones((1, 4, 4, 8), "f"), "float32").any()
+    assert not correlations_of(np.ones((1, 4, 4, 8), "f")).any()
 
 
 @pytest.mark.parametrize("width", [None, 2 * (64 + 128 + 256) + 512], ids=["today", "format 1"])

@@ -11,7 +11,7 @@ from jax import Array
 from jaxvir.backbones.catalog import architecture
 from jaxvir.backbones.layers import Mode
 from jaxvir.backbones.network import build, to_input
-from jaxvir.backbones.products import matmul
+from jaxvir.backbones.products import settled
 
 _GROUP = 48  # channels; all pairs of a stage would be far more features, and no better
 
@@ -32,10 +32,12 @@ def channel_groups(stage: Array) -> Array:
     return (centred * jax.lax.rsqrt(variance + floor)).reshape(batch, -1, channels // size, size).swapaxes(1, 2)
 
 
-def correlations_of(stage: Array, dtype: str) -> Array:
+def correlations_of(stage: Array) -> Array:
     """Which channels answer in the same places: each pair's correlation over the image, within groups."""
-    groups = channel_groups(stage).mT
-    pairs = matmul(groups, groups, dtype, by_rows=True) / groups.shape[-1]
+    groups = channel_groups(stage)
+    flat = settled(groups.reshape(-1, *groups.shape[2:]))
+    # In float32, whose kernel reads a transposed operand in place: transposing it would cost more than the product.
+    pairs = jnp.einsum("gpi,gpj->gij", flat, flat) / flat.shape[1]
     return pairs[..., *np.triu_indices(pairs.shape[-1], 1)].reshape(len(stage), -1)
 
 

@@ -28,7 +28,7 @@ def _features(
     backbone = _backbone(arch, weights)
     stages, pooled = backbone(to_input(grey, normalisation), mode)
     early = [] if paper else stages[:3]
-    return [*map(moments_of, early), pooled, *(correlations_of(stage, mode.dtype) for stage in early)], backbone
+    return [*map(moments_of, early), pooled, *map(correlations_of, early)], backbone
 
 
 def _logits(weights: Weights, blocks: list[Array]) -> Array:
