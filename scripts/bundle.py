@@ -14,7 +14,7 @@ import jaxvir
 from jaxvir.backbones.weights import pretrained
 from jaxvir.core.origin import Origin
 from jaxvir.methods.doubt import FAMILIARITY, WholeImageLearnt
-from jaxvir.methods.frozen import PRETRAINED
+from jaxvir.methods.frozen import BUNDLED_STAGES, PRETRAINED
 from jaxvir.methods.scan.predictor import FINDER
 from jaxvir.models.model import save_model
 from jaxvir.storage import checkpoint
@@ -30,9 +30,9 @@ MODELS = {
 
 
 def bundle(folder: Path, checkpoints: Path = Path("checkpoints")) -> None:
-    if not (backbone := BUNDLED / "parts/convnext").exists():  # it never changes, and is most of the package's size
+    if not BUNDLED_STAGES.exists():  # it never changes, and is most of the package's size
         read = {name: value for name, value in pretrained("convnext").items() if not name.startswith(_UNREAD_LAYERS)}
-        checkpoint.save(backbone, {}, compacted(read))
+        checkpoint.save(BUNDLED_STAGES, {}, compacted(read))
     dataset = jaxvir.open_dataset(folder)
     for name, (recipe, borrowed) in MODELS.items():
         (model,) = jaxvir.fit(dataset, recipe, checkpoints, groups=folder / "series.csv")

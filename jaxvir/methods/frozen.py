@@ -21,12 +21,14 @@ from jaxvir.images.micrograph import Micrograph
 from jaxvir.methods.base import Predictor
 from jaxvir.methods.doubt import Doubt, Prepared, WholeImageLearnt, field_nm
 from jaxvir.storage.cache import Cache, cache_dir, cache_key
-from jaxvir.storage.checkpoint import checksum
+from jaxvir.storage.checkpoint import checksum, read_whole
+from jaxvir.storage.compact import expanded
 
 if TYPE_CHECKING:
     from jaxvir.data.dataset import Dataset, Rows
 
 PRETRAINED = "pretrained/"
+BUNDLED_STAGES = Path(__file__).parents[1] / "bundled" / "parts" / "convnext"
 
 
 def backbone_arrays(archs: Sequence[str], file: Path | None) -> Arrays:
@@ -42,9 +44,16 @@ def backbone_arrays(archs: Sequence[str], file: Path | None) -> Arrays:
     return arrays
 
 
+def first_stages_arrays(arch: str, file: Path | None) -> Arrays:
+    """For a model that reads only three stages. ConvNeXt's come with the package."""
+    if arch == "convnext" and not file:
+        return prefixed(f"{PRETRAINED}{arch}/", read_whole(BUNDLED_STAGES))
+    return backbone_arrays([arch], file)
+
+
 def backbone_weights(arch: str, arrays: Arrays) -> Arrays:
     """The models that were bundled in formats 1 and 2 leave these out."""
-    return under(f"{PRETRAINED}{arch}/", arrays) or pretrained_for_answering(arch)
+    return expanded(under(f"{PRETRAINED}{arch}/", arrays)) or pretrained_for_answering(arch)
 
 
 class Blocks(NamedTuple):

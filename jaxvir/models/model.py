@@ -17,7 +17,6 @@ from jaxvir.methods.registry import stored_method
 from jaxvir.models.migrations import migrated
 from jaxvir.storage import checkpoint
 from jaxvir.storage.cache import fingerprint
-from jaxvir.storage.compact import expanded
 
 
 def _typed(stored: checkpoint.Json, folder: Path) -> Card[Any, Any]:
@@ -74,7 +73,7 @@ class Model:
         arrays = checkpoint.read_arrays(self._home, self._stored)
         for prefix, folder in self.card.borrowed.items():
             part = (self._home / folder).resolve()
-            arrays |= prefixed(prefix, expanded(checkpoint.read_arrays(part, checkpoint.read_card(part))))
+            arrays |= prefixed(prefix, checkpoint.read_whole(part))
         return arrays
 
     @cached_property

@@ -57,7 +57,7 @@ class Workspace:
 
     def _is_damaged(self) -> bool:
         try:
-            checkpoint.read_arrays(self.folder, checkpoint.read_card(self.folder))
+            checkpoint.read_whole(self.folder)
         except JaxvirError:
             return True
         return False

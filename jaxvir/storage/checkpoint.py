@@ -126,3 +126,8 @@ def read_arrays(folder: Path, card: Json) -> Arrays:
     if not intact:
         raise damaged(folder, "its arrays do not match their checksum")
     return arrays
+
+
+def read_whole(folder: Path) -> Arrays:
+    """For a folder whose card says nothing else."""
+    return read_arrays(folder, read_card(folder))

@@ -105,9 +105,9 @@ def _out_of_fold(
 
 def fit(job: Job[ScanSettings]) -> Fitted[ScanLearnt]:
     settings, picks_of = job.settings, picks_by_row(job)
-    arrays = frozen.backbone_arrays(settings.archs, job.weights)
-    finder_weights, history = _adapt_finder(job, picks_of)
     (arch,) = settings.archs
+    arrays = frozen.first_stages_arrays(arch, job.weights)
+    finder_weights, history = _adapt_finder(job, picks_of)
     surveyor = Surveyor(finder_weights, FinderSettings(), MeasureSettings())
     describer = Describer(arch, frozen.backbone_weights(arch, arrays), CloseUpSettings())
     crops = training_crops(job, picks_of, surveyor, describer.settings)

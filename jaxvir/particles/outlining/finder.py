@@ -91,7 +91,7 @@ class Finder:
 
 
 def read_weights(folder: Path = BUNDLED) -> Arrays:
-    return checkpoint.read_arrays(folder, checkpoint.read_card(folder))
+    return checkpoint.read_whole(folder)
 
 
 def _clarity(maps: Maps) -> float:
