@@ -1,9 +1,11 @@
 """Honest probabilities, and the limits past which an answer is `uncertain`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+
+from jaxvir.core.morphology import Taxonomy
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
@@ -29,6 +31,7 @@ class Calibration:
     min_confidence: float
     names_families: bool  # where the species is in doubt but not its family, the answer is `family_only`
     left_classes_out: bool = False  # to set `max_novelty`, which is otherwise a quantile of known images
+    taxonomy: Taxonomy = field(default_factory=Taxonomy)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         return softmax(np.asarray(logits, float) / self.temperature)

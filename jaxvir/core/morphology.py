@@ -1,6 +1,7 @@
 """Negative stain shows a family's shape more surely than a species."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,9 @@ _MEMBERS = {
     "parapoxvirus": ("orf", "pseudocowpox"),
     "rotavirus": ("rotavirus",),
 }
-# Named after their whole family, or as near as a micrograph can show. Every other virus has look-alikes, if not among
-# the classes then outside them: vaccinia and mpox look like cowpox, and sapovirus like norovirus.
-_TOLD_BY_SIGHT = ("adenovirus", "astrovirus", "influenza", "papilloma", "rotavirus")
+# These families' viruses are named after them, or as near as a micrograph can show. Every other virus has look-alikes,
+# if not among the classes then outside them: vaccinia and mpox look like cowpox, and sapovirus like norovirus.
+_TOLD_BY_SIGHT = {"adenovirus", "astrovirus", "orthomyxovirus", "papillomavirus", "rotavirus"}
 _FAMILY = {member: family for family, members in _MEMBERS.items() for member in members}
 
 
@@ -39,14 +40,36 @@ def is_filamentous(name: str) -> bool:
     return family_of(name) == "filovirus"
 
 
-def has_look_alikes(name: str) -> bool:
-    return family_of(name) is not None and name.casefold() not in _TOLD_BY_SIGHT
+@dataclass(frozen=True)
+class Taxonomy:
+    """The families of a model's classes. A class has none unless it is a known virus, or its teacher gave it one."""
+
+    taught: dict[str, str] = field(default_factory=dict)  # families by class
+
+    def family_of(self, name: str) -> str | None:
+        return self.taught.get(name) or family_of(name)
+
+    def kind_of(self, name: str) -> str:
+        """The family or, failing one, the class itself."""
+        return self.family_of(name) or name
+
+    def has_look_alikes(self, name: str) -> bool:
+        return self.family_of(name) in _MEMBERS.keys() - _TOLD_BY_SIGHT
+
+    def vouched_name(self, name: str) -> str:
+        """The class or, if a micrograph cannot tell it from others, its family."""
+        return self.kind_of(name) if self.has_look_alikes(name) else name
+
+    def by_morphology(self, classes: Sequence[str], probabilities: np.ndarray) -> Families | None:
+        """The families and their summed probabilities, if any class has one. A class without stands alone, unnamed."""
+        if not any(map(self.family_of, classes)):
+            return None
+        kinds = [(self.family_of(name) or "", self.kind_of(name)) for name in classes]
+        distinct = sorted(set(kinds))
+        membership = np.array([[own == kind for kind in distinct] for own in kinds])
+        return Families([family for family, _ in distinct], probabilities @ membership)
 
 
-def by_morphology(classes: Sequence[str], probabilities: np.ndarray) -> Families | None:
-    """The morphologies and their summed probabilities, if every class is one of the two data sets' viruses."""
-    families = [family_of(name) or "" for name in classes]
-    if not all(families):
-        return None
-    names = sorted(set(families))
-    return Families(names, probabilities @ (np.array(families)[:, None] == names))
+def family_called(text: str) -> str:
+    """The known family that has this name, or that holds a virus of this name; or else the text as it is."""
+    return text.casefold() if text.casefold() in _MEMBERS else family_of(text) or text

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxvir.core import metrics
-from jaxvir.core.morphology import by_morphology
 from jaxvir.verdicts.statuses import VOUCHED, Verdicts
 
 
@@ -16,7 +15,8 @@ def trust_scores(verdicts: Verdicts, truth: np.ndarray, classes: Sequence[str]) 
     scores = {"ok_share": float(np.mean(statuses == "ok"))}
     if answered.any():
         scores["calibration_error"] = metrics.calibration_error(verdicts.probabilities[answered], truth[answered])
-    found, actual = by_morphology(classes, verdicts.probabilities), by_morphology(classes, np.eye(len(classes))[truth])
+    found = verdicts.taxonomy.by_morphology(classes, verdicts.probabilities)
+    actual = verdicts.taxonomy.by_morphology(classes, np.eye(len(classes))[truth])
     if found and actual:
         right_family = answered & (found.probabilities.argmax(1) == actual.probabilities.argmax(1))
         scores["morphology_accuracy"] = float(right_family.mean())

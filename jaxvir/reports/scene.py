@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from jaxvir.core.morphology import family_of, has_look_alikes
+from jaxvir.core.morphology import Taxonomy
 from jaxvir.core.particles import UNIDENTIFIED
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.preprocess import BlankImageError, rescaled, stretched
@@ -35,10 +35,12 @@ class Kind:
     label: str
     colour: Colour
     count: int
+    taxonomy: Taxonomy
 
     @property
     def name(self) -> str:
-        return f"{self.label}-like {family_of(self.label)}" if has_look_alikes(self.label) else self.label
+        label, taxonomy = self.label, self.taxonomy
+        return f"{label}-like {taxonomy.family_of(label)}" if taxonomy.has_look_alikes(label) else label
 
     @property
     def dashed(self) -> bool:
@@ -80,8 +82,8 @@ class Scene:
 
     @cached_property
     def kinds(self) -> tuple[Kind, ...]:
-        counts = self.answer.counts().most_common()
-        return tuple(Kind(label, colour_of(label, self.answer.classes), count) for label, count in counts)
+        answer, counts = self.answer, self.answer.counts().most_common()
+        return tuple(Kind(label, colour_of(label, answer.classes), count, answer.taxonomy) for label, count in counts)
 
     @cached_property
     def evidence(self) -> np.ndarray | None:

@@ -2,13 +2,13 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxvir.core.morphology import by_morphology
+from jaxvir.core.morphology import Taxonomy
 from jaxvir.core.particles import UNIDENTIFIED, Particles
 from jaxvir.verdicts.statuses import Status
 
@@ -40,6 +40,7 @@ class Answer:
     particles: Particles | None = None  # if a model looked for them
     area_um2: float | None = None  # in which it looked
     group: str | None = None  # its specimen, if its folder's name does not say
+    taxonomy: Taxonomy = field(default_factory=Taxonomy)
 
     @property
     def specimen(self) -> str:
@@ -95,12 +96,13 @@ class Answer:
         return {"area_um2": None if self.area_um2 is None else round(self.area_um2, _DECIMALS)}
 
     def _morphology_cells(self) -> TableRow:
-        morphologies = by_morphology(self.classes, np.array(self.probabilities or [0.0] * len(self.classes)))
+        by_class = np.array(self.probabilities or [0.0] * len(self.classes))
+        morphologies = self.taxonomy.by_morphology(self.classes, by_class)
         if morphologies is None:
             return {}
-        if self.probabilities is None:
-            return {"morphology": "", "morphology_confidence": None}
         names, probabilities = morphologies
+        if self.probabilities is None or not names[probabilities.argmax()]:
+            return {"morphology": "", "morphology_confidence": None}
         return {"morphology": names[probabilities.argmax()], "morphology_confidence": _rounded(probabilities.max())}
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxvir.core.calibration import Calibration, NoveltyTrials, softmax
-from jaxvir.core.morphology import by_morphology
+from jaxvir.core.morphology import Taxonomy
 from jaxvir.heads.temperature import fit_temperature
 
 UNCERTAIN_SHARE = 0.05  # of images like the training ones
@@ -21,7 +21,7 @@ _STRANGERS_MARGIN = 0.25  # in novelty: of all the viruses that a model lacks, s
 def _confidence_to_vouch(probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> float:
     """The lowest at which the family is seldom wrong."""
     truth = np.eye(len(classes))[labels]
-    found, actual = by_morphology(classes, probabilities), by_morphology(classes, truth)
+    found, actual = (Taxonomy().by_morphology(classes, own) for own in (probabilities, truth))
     if found and actual:
         probabilities, truth = found.probabilities, actual.probabilities
     wrong, confidence = probabilities.argmax(1) != truth.argmax(1), probabilities.max(1)

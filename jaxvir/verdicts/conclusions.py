@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from jaxvir.verdicts.answer import Answer
-from jaxvir.verdicts.population import Population, counted, vouched_name
+from jaxvir.verdicts.population import Population, counted
 from jaxvir.verdicts.specimen import Specimen
 from jaxvir.verdicts.statuses import VOUCHED
 
@@ -34,7 +34,7 @@ def conclusion(specimen: Specimen) -> str:
 
 
 def _from_whole_images(specimen: Specimen) -> str:
-    guesses = Counter(vouched_name(answer.label.name) for answer in specimen.answers if answer.label)
+    guesses = Counter(answer.taxonomy.vouched_name(answer.label.name) for answer in specimen.answers if answer.label)
     total = counted(guesses.total(), "micrograph")
     if specimen.labels:
         shown = _listed([f"{name} ({guesses[name]} of {total})" for name in specimen.names])
@@ -59,7 +59,7 @@ def _on_populations(specimen: Specimen) -> Iterator[str]:
     if specimen.verdict == "unidentified":
         first = specimen.findings[0]
         if first.label:
-            yield f"The nearest known kind is {vouched_name(first.label)}."
+            yield f"The nearest known kind is {first.taxonomy.vouched_name(first.label)}."
         if first.hints:
             yield f"As a hint only, the size fits {', '.join(hint.family for hint in first.hints)}."
     concluded = specimen.findings or specimen.populations[:1]
@@ -84,7 +84,7 @@ def _shared_notes(answers: Sequence[Answer]) -> str:
 
 
 def _perhaps(population: Population) -> str:
-    return f", perhaps {vouched_name(population.label)}" if population.label else ""
+    return f", perhaps {population.taxonomy.vouched_name(population.label)}" if population.label else ""
 
 
 def _listed(items: Sequence[str]) -> str:

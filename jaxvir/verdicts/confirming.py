@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from jaxvir.core.morphology import family_of
 from jaxvir.core.particles import UNIDENTIFIED
 from jaxvir.verdicts.answer import Answer
 from jaxvir.verdicts.population import Member
@@ -17,11 +16,6 @@ _MOST_FOR_ONE_VOUCHER = 2  # micrographs; among more, a single one that vouches 
 _SMALL_NM, _LEAST_SMALL_PER_UM2 = 45, 1.0
 _LOOK_ALIKE_SHARE = 1 / 10  # of the micrographs that vouch for the family which it resembles
 _LOOK_ALIKES_IN_ONE_FIELD = 10
-
-
-def kind_of(label: str) -> str:
-    """The family, or the class itself if it is the user's own."""
-    return family_of(label) or label
 
 
 def is_firm(member: Member) -> bool:
@@ -42,14 +36,14 @@ def confirmed_by_particles(members: Sequence[Member], area_um2: float) -> list[s
     firm: dict[str, list[Member]] = defaultdict(list)
     loose: list[Member] = []
     for member in members:
-        (firm[kind_of(member.label)] if is_firm(member) else loose).append(member)
+        (firm[member.kind] if is_firm(member) else loose).append(member)
     for kind in [kind for kind, own in firm.items() if not _are_enough(own, area_um2)]:
         loose += firm.pop(kind)
     confirmed: list[str] = []
     for kind in sorted(firm, key=lambda kind: (-micrographs_of(firm[kind]), -len(firm[kind]), kind)):
         own, build = firm[kind], Build.of(firm[kind])
         look_alikes = [firm[other] for other in confirmed if build.is_like(Build.of(firm[other]))]
-        open_to_it = [member for member in loose if kind_of(member.label) not in confirmed]
+        open_to_it = [member for member in loose if member.kind not in confirmed]
         if _is_borne_out(kind, own, open_to_it) and all(_stands_beside(own, other) for other in look_alikes):
             confirmed.append(kind)
     return confirmed
@@ -67,7 +61,7 @@ def _is_borne_out(kind: str, firm: list[Member], loose: list[Member]) -> bool:
     Agreement alone is not enough, since an unknown virus is given the same nearest name again and again.
     """
     build = Build.of(firm)
-    named = firm + [member for member in loose if kind_of(member.label) == kind]
+    named = firm + [member for member in loose if member.kind == kind]
     vouching, naming = micrographs_of(firm), micrographs_of(named)
     bearing = named + [member for member in loose if build.is_like(member)]
     giving_any_name = micrographs_of(member for member in bearing if member.label != UNIDENTIFIED)
@@ -85,7 +79,7 @@ def _stands_beside(firm: list[Member], look_alike: list[Member]) -> bool:
 
 def confirmed_by_micrographs(answers: Sequence[Answer]) -> list[str]:
     """For a model that finds no particles. Together, the kinds must account for most of the micrographs."""
-    guessed = [(answer.status, kind_of(answer.label.name)) for answer in answers if answer.label]
+    guessed = [(answer.status, answer.taxonomy.kind_of(answer.label.name)) for answer in answers if answer.label]
     vouching = Counter(kind for status, kind in guessed if status in VOUCHED)
     least = max(SEVERAL, _VOUCHING_SHARE * len(guessed))
     confirmed = [kind for kind, count in vouching.most_common() if count >= least]

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from jaxvir.core.morphology import family_of, has_look_alikes
+from jaxvir.core.morphology import Taxonomy
 from jaxvir.core.particles import UNIDENTIFIED, Particle, Particles
 from jaxvir.verdicts.answer import Answer, TableRow
 from jaxvir.verdicts.size_hints import SizeHint, hints_for
@@ -34,6 +34,10 @@ class Member:
     @property
     def label(self) -> str:
         return self._table.labels[self.row].item()
+
+    @property
+    def kind(self) -> str:
+        return self.answer.taxonomy.kind_of(self.label)
 
     @property
     def score(self) -> float:
@@ -123,19 +127,24 @@ class Population:
     label: str = ""  # the likeliest class, if most of its particles have one kind's name
 
     @property
+    def taxonomy(self) -> Taxonomy:
+        return self.members[0].answer.taxonomy if self.members else Taxonomy()
+
+    @property
     def morphology(self) -> str:
-        """Empty if unidentified, or of a class of the user's own."""
-        return "" if self.standing == "unidentified" else family_of(self.label) or ""
+        """Empty if unidentified, or of a class that has no family."""
+        return "" if self.standing == "unidentified" else self.taxonomy.family_of(self.label) or ""
 
     @property
     def family_only(self) -> bool:
         """`label` is only the likeliest of its look-alikes."""
-        return has_look_alikes(self.label)
+        return self.taxonomy.has_look_alikes(self.label)
 
     @property
     def name(self) -> str:
         """No more than the family, if no more can be told."""
-        return vouched_name(self.label) if self.label and self.standing != "unidentified" else UNIDENTIFIED
+        is_named = self.label and self.standing != "unidentified"
+        return self.taxonomy.vouched_name(self.label) if is_named else UNIDENTIFIED
 
     @property
     def count(self) -> int:
@@ -217,11 +226,6 @@ NO_POPULATION = Population("doubtful", (), None)  # for the columns of a row
 def clearest_first(members: Sequence[Member]) -> tuple[Member, ...]:
     """Equally clear ones are taken from each micrograph in turn."""
     return tuple(sorted(members, key=lambda member: (member.at_border, -member.score, member.row)))
-
-
-def vouched_name(label: str) -> str:
-    """The class or, if a micrograph cannot tell it from others, its family."""
-    return (family_of(label) if has_look_alikes(label) else None) or label
 
 
 def per_um2(count: int, area_um2: float | None) -> float | None:

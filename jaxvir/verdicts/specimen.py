@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxvir.core.morphology import family_of
+from jaxvir.core.morphology import Taxonomy
 from jaxvir.verdicts.answer import Answer, TableRow
 from jaxvir.verdicts.population import (
     NO_POPULATION,
@@ -12,7 +12,6 @@ from jaxvir.verdicts.population import (
     measurement_cells,
     per_um2,
     rounded,
-    vouched_name,
 )
 
 SpecimenVerdict = Literal["positive", "mixed", "unidentified", "negative", "inconclusive"]
@@ -33,9 +32,13 @@ class Specimen:
     notes: tuple[str, ...] = ()
 
     @property
+    def taxonomy(self) -> Taxonomy:
+        return self.answers[0].taxonomy
+
+    @property
     def names(self) -> tuple[str, ...]:
         """What the verdict vouches for: no more than the family, if no more can be told."""
-        return tuple(map(vouched_name, self.labels))
+        return tuple(map(self.taxonomy.vouched_name, self.labels))
 
     @property
     def findings(self) -> tuple[Population, ...]:
@@ -60,7 +63,7 @@ class Specimen:
             "specimen": self.name,
             "verdict": self.verdict,
             "label": _JOINER.join(self.names),
-            "morphology": _JOINER.join(filter(None, map(family_of, self.labels))),
+            "morphology": _JOINER.join(filter(None, map(self.taxonomy.family_of, self.labels))),
             "micrographs": self.micrographs,
             "area_um2": rounded(self.area_um2, 6),
             "particles": self.particle_count,

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from jaxvir.core.morphology import Taxonomy
 from jaxvir.core.particles import UNIDENTIFIED
 from jaxvir.verdicts import conclusions
 from jaxvir.verdicts.answer import Answer
@@ -12,7 +13,6 @@ from jaxvir.verdicts.confirming import (
     confirmed_by_micrographs,
     confirmed_by_particles,
     is_firm,
-    kind_of,
     micrographs_of,
 )
 from jaxvir.verdicts.population import Member, Population, Standing, clearest_first, members_of
@@ -43,14 +43,14 @@ def _specimen(name: str, answers: tuple[Answer, ...]) -> Specimen:
     searched = [answer for answer in answers if answer.particles is not None]
     if not searched:
         guesses = [answer.label.name for answer in answers if answer.label]
-        labels = tuple(_commonest(guesses, kind) for kind in confirmed_by_micrographs(answers))
+        labels = tuple(_commonest(guesses, kind, answers[0].taxonomy) for kind in confirmed_by_micrographs(answers))
         return Specimen(name, _verdict_for(labels) or "inconclusive", answers, labels=labels)
 
     area = sum(map(_area_um2, searched))
     members = [member for answer in searched for member in members_of(answer)]
     kinds = confirmed_by_particles(members, area)
     confirmed = [_confirmed(kind, members, area) for kind in kinds]
-    rest = [member for member in members if kind_of(member.label) not in kinds]
+    rest = [member for member in members if member.kind not in kinds]
     builds = [Build.of(population.members) for population in confirmed]
     others = [own for group in size_groups(rest) if (own := _unconfirmed(group, builds, len(searched), area))]
     placed = {id(member) for population in others for member in population.members}
@@ -78,14 +78,15 @@ def _area_um2(answer: Answer) -> float:
     return height * width * ((answer.pixel_size_nm or 0) / 1000) ** 2
 
 
-def _commonest(labels: Iterable[str], kind: str) -> str:
-    counts = Counter(label for label in labels if kind_of(label) == kind)
+def _commonest(labels: Iterable[str], kind: str, taxonomy: Taxonomy) -> str:
+    counts = Counter(label for label in labels if taxonomy.kind_of(label) == kind)
     return max(sorted(counts), key=counts.__getitem__)
 
 
 def _confirmed(kind: str, members: Sequence[Member], area_um2: float) -> Population:
-    own = [member for member in members if kind_of(member.label) == kind]
-    return Population("confirmed", clearest_first(own), area_um2, _commonest((one.label for one in own), kind))
+    own = [member for member in members if member.kind == kind]
+    label = _commonest((member.label for member in own), kind, own[0].answer.taxonomy)
+    return Population("confirmed", clearest_first(own), area_um2, label)
 
 
 def _unconfirmed(group: list[Member], confirmed: list[Build], searched: int, area_um2: float) -> Population | None:
@@ -106,14 +107,14 @@ def _unconfirmed(group: list[Member], confirmed: list[Build], searched: int, are
 
 
 def _shared_label(group: Sequence[Member]) -> str:
-    ((kind, count),) = Counter(kind_of(member.label) for member in group).most_common(1)
+    ((kind, count),) = Counter(member.kind for member in group).most_common(1)
     is_shared = kind != UNIDENTIFIED and count >= _ONE_NAME_SHARE * len(group)
-    return _commonest((member.label for member in group), kind) if is_shared else ""
+    return _commonest((member.label for member in group), kind, group[0].answer.taxonomy) if is_shared else ""
 
 
 def _is_vouched_for_again(firm: Sequence[Member]) -> bool:
-    kinds = {kind_of(member.label) for member in firm}
-    return any(micrographs_of(member for member in firm if kind_of(member.label) == kind) > 1 for kind in kinds)
+    kinds = {member.kind for member in firm}
+    return any(micrographs_of(member for member in firm if member.kind == kind) > 1 for kind in kinds)
 
 
 def _is_clear(strays: Sequence[Member], searched: int, files: int, area_um2: float) -> bool:

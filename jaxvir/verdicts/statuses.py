@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from jaxvir.core.calibration import Calibration
-from jaxvir.core.morphology import by_morphology, has_look_alikes
+from jaxvir.core.morphology import Taxonomy
 from jaxvir.core.output import NO_ANSWER, Output
 
 Status = Literal["ok", "family_only", "uncertain", "unidentified", "no_particles", "error"]
@@ -27,6 +27,7 @@ class Verdicts:
     unfamiliar: np.ndarray
     species_sure: np.ndarray
     family_sure: np.ndarray
+    taxonomy: Taxonomy
 
     @property
     def answered(self) -> np.ndarray:
@@ -51,10 +52,10 @@ class Verdicts:
 def judge(outputs: Sequence[Output], calibration: Calibration, classes: Sequence[str]) -> Verdicts:
     probabilities = calibration.probabilities(np.array([output.logits for output in outputs]))
     species_sure = probabilities.max(1) >= calibration.min_confidence
-    family_sure = np.zeros(len(outputs), bool)
-    if calibration.names_families and (families := by_morphology(classes, probabilities)):
+    family_sure, taxonomy = np.zeros(len(outputs), bool), calibration.taxonomy
+    if calibration.names_families and (families := taxonomy.by_morphology(classes, probabilities)):
         family_sure = families.probabilities.max(1) >= calibration.min_confidence
-        species_sure &= ~np.array([has_look_alikes(name) for name in classes])[probabilities.argmax(1)]
+        species_sure &= ~np.array([taxonomy.has_look_alikes(name) for name in classes])[probabilities.argmax(1)]
     unusualness = calibration.unusualness(np.array([output.novelty for output in outputs]))
     return Verdicts(
         probabilities,
@@ -64,4 +65,5 @@ def judge(outputs: Sequence[Output], calibration: Calibration, classes: Sequence
         unfamiliar=unusualness > calibration.max_novelty + _ROUNDING,
         species_sure=species_sure,
         family_sure=family_sure,
+        taxonomy=taxonomy,
     )

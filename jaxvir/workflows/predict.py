@@ -135,6 +135,7 @@ def _prepare(file: Path, panel: Panel, pixel_size: PixelSize) -> _Prepared | Ans
         panel.classes,
         has_count_columns=panel.finds_particles,
         has_survey_columns=panel.names_families,
+        taxonomy=panel.main.calibration.taxonomy,
     )
     try:
         micrograph = read_micrograph(file, pixel_size)
