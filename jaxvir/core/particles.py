@@ -13,6 +13,7 @@ Point = tuple[float, float]
 Maker = Literal["pick", "model", "correction"]
 
 UNIDENTIFIED = "unidentified"  # the label of a particle of no known kind
+DEBRIS = "debris"  # the label of what a person has rejected
 
 
 @dataclass(frozen=True)

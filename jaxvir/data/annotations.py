@@ -49,7 +49,7 @@ def _boxed_if_filament(pick: Particle) -> Particle:
 
 
 def annotations(entry: Entry) -> Particles:
-    """The picks that lie inside the image, in nanometres. Every filament has a box round it."""
+    """The picks that lie inside the image, in nanometres, without rejections. Every filament has a box round it."""
     if entry.pixel_size_nm is None:
         return Particles.of()
     return Particles.of(map(_boxed_if_filament, inside(entry.picks, entry.shape).scaled(entry.pixel_size_nm)))

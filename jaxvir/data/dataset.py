@@ -1,7 +1,7 @@
 """A labelled set that is open for reading."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,6 +36,8 @@ class Entry:
     shape: tuple[int, int]  # height and width
     pixel_size_nm: float | None
     picks: Particles  # numbered and labelled, in the file's pixels from the top left
+    complete: bool = False  # whatever is not among the picks is debris
+    rejections: Particles = field(default_factory=Particles.of)  # picks labelled DEBRIS, unless a class is called that
 
     @property
     def input_id(self) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from jaxvir.core.errors import JaxvirError
+from jaxvir.core.particles import DEBRIS
 from jaxvir.core.progress import log
 from jaxvir.data.file_index import FileIndex
 from jaxvir.data.samples import SPLIT_NAMES, UNSPLIT, Sample, folded, spellings
@@ -97,13 +98,14 @@ def _split_of(row: Row) -> str:
 
 
 def _sample_of(file: Path, rows: list[Row]) -> Sample:
-    """The particles of one image may differ in label, and the image takes the commonest."""
+    """The particles of one image may differ in label, and the image takes the commonest that is no rejection."""
     first = rows[0]
     is_particle = "x" in first.cells
     for column in ("split", "group") if is_particle else ("split", "group", "label"):
         if other := next((row for row in rows if folded(row.get(column)) != folded(first.get(column))), None):
             raise JaxvirError(f"{other.where}: {file.name} is listed again with another {column}.")
-    [(label, _)] = Counter(row.text("label") for row in rows).most_common(1)
+    labels = [row.text("label") for row in rows]
+    [(label, _)] = Counter([label for label in labels if folded(label) != DEBRIS] or labels).most_common(1)
     pixel_size_nm = first.number("pixel_size_nm") if first.get("pixel_size_nm") else None
     if pixel_size_nm is not None and pixel_size_nm <= 0:
         raise JaxvirError(f"{first.where}: the pixel size must be above zero, or left empty.")

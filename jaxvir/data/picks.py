@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from jaxvir.core.errors import JaxvirError
-from jaxvir.core.particles import Particles
+from jaxvir.core.particles import DEBRIS, Particles
 from jaxvir.core.progress import log
 from jaxvir.data.pick_names import Listing, match_names
 from jaxvir.data.samples import Picks, Sample, folded
 from jaxvir.formats import pick_files, positions
+from jaxvir.formats.corrections import read_corrections
 from jaxvir.formats.image_particles import NotPicksError, grouped
 from jaxvir.formats.tables import read_table
 from jaxvir.images.discovery import entries
@@ -87,22 +88,35 @@ def _read_folder(folder: Path) -> list[Listing]:
 def _with_folders_classes(samples: list[Sample]) -> list[Sample]:
     """Annotation tools make up a name, such as 'virus' or 'Type 1'. A class's only one stands for the class."""
     classes = {folded(sample.label) for sample in samples}
+    rejections = {DEBRIS} - classes
     names: dict[str, set[str]] = defaultdict(set)
     for sample in samples:
-        names[sample.label].update(folded(name) for picks in sample.picks for name in picks.particles.labels.tolist())
+        given = {folded(name) for picks in sample.picks for name in picks.particles.labels.tolist()}
+        names[sample.label] |= given - rejections
     renamed = {label for label, own in names.items() if label and len(own) == 1 and not own & {"", *classes}}
     if renamed:
         unknown = sorted({name for label in renamed for name in names[label]})
         log.info(f"Picks named {', '.join(map(repr, unknown))}, which is no class, take the class of their image.")
 
     def unnamed(picks: Picks) -> Picks:
-        return replace(picks, particles=replace(picks.particles, labels=np.full(len(picks.particles), "")))
+        labels = [name if folded(name) in rejections else "" for name in picks.particles.labels.tolist()]
+        return replace(picks, particles=replace(picks.particles, labels=np.array(labels, str)))
 
     return [replace(one, picks=tuple(map(unnamed, one.picks))) if one.label in renamed else one for one in samples]
 
 
-def with_picks(samples: list[Sample], source: Path | None) -> list[Sample]:
-    """Attach the picks in `source`, a file or a folder of them; without one, those that lie beside each image."""
+def _corrected(sample: Sample) -> Sample:
+    corrections = read_corrections(sample.file)
+    return replace(
+        sample, corrections=corrections, complete=sample.complete or bool(corrections and corrections.complete)
+    )
+
+
+def with_picks(samples: list[Sample], source: Path | None, *, as_typed: bool = False) -> list[Sample]:
+    """Attach the picks in `source`, a file or a folder of them; without one, those that lie beside each image.
+
+    Corrections are always attached. With `as_typed`, a label that is no class is never taken to stand for one.
+    """
     files = [sample.file for sample in samples]
     if source is None:
         listings = list(_read_beside(files))
@@ -119,10 +133,12 @@ def with_picks(samples: list[Sample], source: Path | None) -> list[Sample]:
         return Picks(listed.particles, listed.axes, listing.pick_file, listed.shifts_nm, asked_for=source is not None)
 
     def picked(sample: Sample) -> Sample:
-        if sample.file in matches.found:
-            return replace(sample, picks=tuple(map(picks_of, matches.found[sample.file])))
+        if own := matches.found.get(sample.file):
+            picks = tuple(picks_of(listing) for listing in own if len(listing.listed.particles))
+            return replace(sample, picks=picks, complete=any(listing.listed.complete for listing in own))
         if not sample.picks and (particles := read_positions(sample.file)):
             return replace(sample, picks=(Picks(particles),))
         return sample
 
-    return _with_folders_classes([picked(sample) for sample in samples])
+    samples = [_corrected(picked(sample)) for sample in samples]
+    return samples if as_typed else _with_folders_classes(samples)

@@ -16,13 +16,15 @@ import numpy as np
 
 from jaxvir.core.errors import ImageError, JaxvirError
 from jaxvir.core.parallel import in_parallel
-from jaxvir.core.particles import Particles
+from jaxvir.core.particles import DEBRIS, Particles
 from jaxvir.data.annotations import inside
 from jaxvir.data.frames import UPRIGHT, Frame
 from jaxvir.data.pick_contrast import Bands, PickContrast
-from jaxvir.data.samples import Picks
+from jaxvir.data.same_particles import SAME_SPOT, overridden
+from jaxvir.data.samples import Picks, Sample
 from jaxvir.data.slips import AS_STATED, Slip, possible_slips
 from jaxvir.formats.axes import CORNER_TO_CENTRE, Axes, is_mrc
+from jaxvir.formats.corrections import corrections_file
 from jaxvir.formats.image_particles import grouped
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.preprocess import stretched
@@ -37,7 +39,6 @@ _MOST_OFF_THE_IMAGE, _FEW_PICKS = 0.2, 2  # a share and a number of the picks, e
 _CORNER, _VERY_CORNER = 0.015, 0.005
 _LEAST_PICKS, _PICKS_TO_DOUBT = 4, 12  # to weigh one slip against another; to say that they lie on nothing
 _LEAST_STRENGTH, _CHANCE_SIGNIFICANCE = 0.8, 2
-_SAME_SPOT = 1.5  # pixels: formats round the same pick differently
 _WHAT_TO_DO = "Give them in these images' pixels, from the top left, or use the images that they were made on"
 _HOW_TO_CHECK = "Look at them with jaxvir inspect --picks --overlays."
 
@@ -58,6 +59,14 @@ class Placed:
     picks: dict[Path, Particles] = field(default_factory=dict)  # as stated, where there is a problem
     warnings: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # why they cannot be used
+    complete: set[Path] = field(default_factory=set)  # the images in which whatever is not marked is debris
+    families: dict[str, str] = field(default_factory=dict)  # that the corrections give to new classes
+
+
+def _places(particles: Particles) -> np.ndarray:
+    traces = particles.traces[particles.filaments]
+    along = [trace[:: math.ceil(len(trace) / _POINTS_A_FILAMENT)] for trace in traces]
+    return np.concatenate([particles.centres[~particles.filaments], *along])
 
 
 @dataclass(frozen=True)
@@ -88,14 +97,19 @@ class _Table:
         return replace(particles, centres=particles.centres + shifts_nm / pixel_nm)
 
     @cached_property
+    def _marks(self) -> np.ndarray:
+        return _places(self.particles)
+
+    @cached_property
     def _spots(self) -> np.ndarray:
-        particles = self.particles
-        traces = particles.traces[particles.filaments]
-        along = [trace[:: math.ceil(len(trace) / _POINTS_A_FILAMENT)] for trace in traces]
-        return np.concatenate([particles.centres[~particles.filaments], *along])
+        return _places(self.particles.take(self.particles.labels != DEBRIS))
+
+    def marks(self, slip: Slip) -> np.ndarray:
+        """(n, 2): the places that should be in the image."""
+        return slip.transform(self.axes, self.frame).points(self._marks)
 
     def spots(self, slip: Slip) -> np.ndarray:
-        """(n, 2): the places in the image that should be on particles."""
+        """(n, 2): those of them that should be on particles, which a rejection need not be."""
         return slip.transform(self.axes, self.frame).points(self._spots)
 
     def placed(self, slip: Slip) -> Particles:
@@ -104,7 +118,7 @@ class _Table:
 
 def _shares(tables: list[_Table], slip: Slip) -> np.ndarray:
     """(n, 2): where the picks lie, as shares of their images' width and height."""
-    return np.concatenate([(table.spots(slip) + CORNER_TO_CENTRE) / table.frame.extent for table in tables])
+    return np.concatenate([(table.marks(slip) + CORNER_TO_CENTRE) / table.frame.extent for table in tables])
 
 
 def _outside(shares: np.ndarray) -> int:
@@ -219,7 +233,7 @@ def _each_once(tables: list[Particles]) -> Particles:
     kept, *others = sorted(tables, key=detail, reverse=True)
     for table in others:
         distances, _ = KDTree(kept.centres).query(table.centres)
-        kept = Particles.joined([kept, table.take(distances > _SAME_SPOT)])
+        kept = Particles.joined([kept, table.take(distances > SAME_SPOT)])
     return _each_once([kept])
 
 
@@ -259,4 +273,20 @@ def place_picks(picks_by_frame: Mapping[Frame, Sequence[Picks]], read: ReadImage
         placed.picks[file] = _each_once([particles for _, particles in own_parts])
     if not placed.problems:
         placed.warnings += _strays(list({table.frame: None for table in tables}), placed.picks)
+    return placed
+
+
+def place_samples(samples: Mapping[Frame, Sample], read: ReadImage) -> Placed:
+    """Their picks, overridden by their corrections."""
+    placed = place_picks({frame: sample.picks for frame, sample in samples.items() if sample.picks}, read)
+    placed.complete = {frame.file for frame, sample in samples.items() if sample.complete}
+    for frame, sample in samples.items():
+        if not (corrections := sample.corrections):
+            continue
+        if misfit := corrections.misfit(frame.width, frame.file_height):
+            file = corrections_file(frame.file)
+            placed.problems.append(f"The corrections in {file} cannot be used: {misfit}. Move that file away.")
+        elif len(corrections.particles):
+            placed.picks[frame.file] = overridden(placed.picks.get(frame.file, Particles.of()), corrections.particles)
+            placed.families |= corrections.families
     return placed

@@ -10,7 +10,7 @@ from jaxvir.core.progress import bar
 from jaxvir.data.dataset import NO_PICKS, Entry
 from jaxvir.data.frames import Frame
 from jaxvir.data.pixels import PixelStore, duplicate_digest
-from jaxvir.data.placing import place_picks
+from jaxvir.data.placing import place_samples
 from jaxvir.data.samples import Sample
 from jaxvir.data.source_cache import Reading, SourceCache
 from jaxvir.images.micrograph import Micrograph
@@ -86,6 +86,7 @@ def _entry(sample: Sample, reading: Reading, picks: Particles) -> Entry:
         shape=reading.shape,
         pixel_size_nm=reading.pixel_size_nm,
         picks=picks,
+        complete=sample.complete,
     )
 
 
@@ -115,7 +116,7 @@ def prepare(samples: list[Sample], keys: list[str], cache: SourceCache, pixel_si
     def stored(file: Path) -> Micrograph:
         return Micrograph(cache.pixels.get(reading_of[file].content, str(file)))
 
-    placed = place_picks({frame(sample.file): sample.picks for sample, _ in readable if sample.picks}, stored)
+    placed = place_samples({frame(sample.file): sample for sample, _ in readable}, stored)
     if placed.problems:
         raise JaxvirError(" ".join(placed.problems))
     entries = [_entry(sample, reading, placed.picks.get(sample.file, NO_PICKS)) for sample, reading in readable]

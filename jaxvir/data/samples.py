@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from jaxvir.core.particles import Particles
+from jaxvir.core.particles import DEBRIS, Particles
 from jaxvir.formats.axes import Axes
+from jaxvir.formats.corrections import Corrections
 from jaxvir.formats.escapes import escaped
 
 UNSPLIT = "unsplit"
@@ -36,6 +38,11 @@ class Sample:
     group: str = ""
     pixel_size_nm: float | None = None
     picks: tuple[Picks, ...] = ()  # several files may each give some
+    corrections: Corrections | None = None  # which override the picks
+    complete: bool = False  # whatever is not marked is debris
+
+
+MarksT = TypeVar("MarksT", Picks, Corrections)
 
 
 def folded(text: str) -> str:
@@ -58,14 +65,24 @@ def spellings(names: Iterable[str]) -> dict[str, str]:
 
 def with_class_names(samples: list[Sample]) -> list[Sample]:
     """Every image and every pick labelled, with one spelling for each class."""
-    pick_labels = [label for sample in samples for picks in sample.picks for label in picks.particles.labels.tolist()]
+    tables = [own.particles for sample in samples for own in sample.picks]
+    tables += [sample.corrections.particles for sample in samples if sample.corrections]
+    pick_labels = [label for table in tables for label in table.labels.tolist()]
     names = spellings([sample.label for sample in samples] + pick_labels)
+    classes = spellings(sample.label for sample in samples)
+    debris = next((name for name in classes.values() if folded(name) == DEBRIS), DEBRIS)  # a class may be called that
+    names |= {name: debris for name in names if folded(name) == DEBRIS}
 
-    def labelled(picks: Picks, image_label: str) -> Picks:
-        labels = np.array([names[label or image_label] for label in picks.particles.labels.tolist()], str)
-        return replace(picks, particles=replace(picks.particles, labels=labels))
+    def labelled(marks: MarksT, image_label: str) -> MarksT:
+        labels = np.array([names[label or image_label] for label in marks.particles.labels.tolist()], str)
+        return replace(marks, particles=replace(marks.particles, labels=labels))
 
     return [
-        replace(sample, label=names[sample.label], picks=tuple(labelled(picks, sample.label) for picks in sample.picks))
+        replace(
+            sample,
+            label=names[sample.label],
+            picks=tuple(labelled(picks, sample.label) for picks in sample.picks),
+            corrections=sample.corrections and labelled(sample.corrections, sample.label),
+        )
         for sample in samples
     ]

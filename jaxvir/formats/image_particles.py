@@ -43,6 +43,7 @@ class ListedParticles:
     axes: Axes = field(default_factory=Axes)
     other_name: str = ""  # tried if no image has the first
     shifts_nm: np.ndarray | None = None  # (n, 2), to be added along the file's axes once the pixel size is known
+    complete: bool = False  # the file says that the image has no other particles
 
 
 def measurements(particle: Particle, pixel_size_nm: float | None) -> dict[str, float | bool | None]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from jaxvir.core.errors import JaxvirError
 from jaxvir.core.particles import Particle, Particles
 from jaxvir.core.progress import log
 from jaxvir.formats.axes import Axes, Unit
@@ -26,6 +27,7 @@ _UNIT_ENDINGS: dict[str, Unit] = {
     **dict.fromkeys(("_å", "_a", "_angstrom", "_angstroms"), "Å"),
     "_nm": "nm",
 }
+_YES, _NO = ("yes", "y", "true", "1", "1.0", "x"), ("no", "n", "false", "0", "0.0", "")
 _NAME_WITH_SUFFIX = re.compile(r".+\.[a-z]\w{1,3}", re.IGNORECASE)
 
 
@@ -104,6 +106,12 @@ def _read_imagej(table: list[Row], position: _Position, image_column: str, path:
     return listed
 
 
+def _says_complete(row: Row) -> bool:
+    if (word := row.get("complete").casefold()) not in (*_YES, *_NO):
+        raise JaxvirError(f"{row.where}: the 'complete' cell holds '{row.get('complete')}'. Write yes or no.")
+    return word in _YES
+
+
 def read(table: list[Row], path: Path) -> list[ListedParticles]:
     """A table with no column of images is named after its own."""
     first = table[0]
@@ -117,11 +125,15 @@ def read(table: list[Row], path: Path) -> list[ListedParticles]:
     def particle(row: Row) -> Particle:
         return Particle(row.number(position.x), row.number(position.y), row.get(class_column) if class_column else "")
 
+    def listed(image: str, own: list[Row]) -> ListedParticles:
+        """A row with no position may just say that its image is complete."""
+        completing = list(filter(_says_complete, own))
+        placed = [row for row in own if row.get(position.x) or row.get(position.y) or not _says_complete(row)]
+        particles = Particles.of(map(particle, placed))
+        return ListedParticles(image, own[0].where, particles, position.axes or Axes(), complete=bool(completing))
+
     by_image = grouped(table, lambda row: row.text(image_column) if image_column else path.stem)
-    return [
-        ListedParticles(image, own[0].where, Particles.of(map(particle, own)), position.axes or Axes())
-        for image, own in by_image.items()
-    ]
+    return [listed(image, own) for image, own in by_image.items()]
 
 
 def rows(images: Iterable[ImageParticles]) -> Iterator[dict[str, Any]]:

@@ -16,6 +16,7 @@ from jaxvir.formats import (
     box,
     cell_counter,
     coco,
+    corrections,
     cryolo,
     drawn,
     imagej_rois,
@@ -80,6 +81,8 @@ def _read_json(path: Path) -> list[ListedParticles]:
         return labelme.read(content, path)
     if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
         return coco.read(content, path)
+    if path.name.endswith(corrections.SUFFIX):
+        raise NotPicksError(f"{path} holds corrections, which are always read with their image. Do not name it.")
     raise NotPicksError(f"{path} is none of COCO, LabelMe and GeoJSON, and no other JSON is read.")
 
 
@@ -121,12 +124,12 @@ def read_picks(path: Path) -> list[ListedParticles]:
         raise JaxvirError(f"Cannot read {path}: {error.strerror or reason(error)}.") from error
     except (*_MALFORMED, *_DAMAGED) as error:
         raise JaxvirError(f"{path} is damaged, or is not as its format has it ({reason(error)}).") from error
-    return [own for own in listed if len(own.particles)]
+    return [own for own in listed if len(own.particles) or own.complete]
 
 
 def among(files: list[Path]) -> list[Path]:
     """Those of a folder's files that may hold picks, and do not repeat another's."""
-    beside_picks = (*yolo.NAME_FILES, "note.txt", "_tags.csv", "_particlepositions.txt")
+    beside_picks = (*yolo.NAME_FILES, "note.txt", "_tags.csv", "_particlepositions.txt", corrections.SUFFIX)
     readable = [file for file in files if file.suffix.lower() in READERS and not file.name.endswith(beside_picks)]
     readable = [file for file in readable if not file.name.startswith("~$")]  # Excel's lock on an open workbook
     return relion.without_repeats(cryolo.without_repeats(readable))

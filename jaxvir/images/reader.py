@@ -6,7 +6,8 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from jaxvir.core.errors import ImageError, reason
+from jaxvir.core.errors import ImageError, JaxvirError, reason
+from jaxvir.formats.corrections import corrections_file, read_corrections
 from jaxvir.images import drawn
 from jaxvir.images.kinds import FORMATS, format_of, suffix_of
 from jaxvir.images.metadata.sidecars import sidecars_of, with_sidecars
@@ -26,7 +27,12 @@ _DRAWN_ON = ("tiff", "picture")  # the other formats hold raw data
 
 def files_consulted(image: Path) -> list[Path]:
     """The image and the files beside it that its reading depends on, as far as they exist."""
-    consulted = [image, *tia_partners(image), *(sidecar.path for sidecar in sidecars_of(image))]
+    consulted = [
+        image,
+        *tia_partners(image),
+        corrections_file(image),
+        *(sidecar.path for sidecar in sidecars_of(image)),
+    ]
     return [file for file in consulted if os.path.isfile(file)]
 
 
@@ -51,6 +57,22 @@ def _decode(path: Path) -> Micrograph:
         raise ImageError("no permission to read the file") from error
     except Exception as error:  # decoders fail on damaged bytes in every way there is
         raise ImageError(f"damaged, truncated or not a {suffix_of(path)} file ({reason(error)})") from error
+
+
+def _as_corrected(micrograph: Micrograph, path: Path) -> Micrograph:
+    """A person who calibrates an image has seen what its file states, and so overrules it."""
+    try:
+        corrections = read_corrections(path)
+    except JaxvirError as error:
+        return micrograph.noting(f"its corrections were ignored ({error})")
+    if corrections is None or corrections.pixel_size_nm is None:
+        return micrograph
+    if misfit := corrections.misfit(micrograph.pixels.shape[1], micrograph.file_height):
+        return micrograph.noting(f"its corrections were ignored ({misfit})")
+    nm, stated = corrections.pixel_size_nm, micrograph.pixel_size_nm
+    corrected = replace(micrograph, pixel_size_nm=nm, pixel_size_source="corrections")
+    instead = f", not {stated:.4g} ({micrograph.pixel_size_source})" if stated else ""
+    return corrected.noting(f"calibrated in jaxvir review: {nm:.4g} nm/px{instead}")
 
 
 def _as_given(micrograph: Micrograph, path: Path, pixel_size: PixelSize) -> Micrograph:
@@ -91,5 +113,5 @@ def read_micrograph(
         found = found.cut_to(drawn.rows_above_caption(found.pixels), "caption")
     if listed_nm is not None:
         found = found.calibrated(listed_nm, listed_nm, "nm", "label table")
-    found = _as_given(found, path, pixel_size)
+    found = _as_given(_as_corrected(found, path), path, pixel_size)
     return with_scale_bar(found) if found.pixel_size_nm is None and may_be_drawn_on and read_bar else found

@@ -24,7 +24,7 @@ def describe_data(dataset: Dataset, split: Split, groups: Sequence[str], groups_
     def side(rows: np.ndarray) -> Side:
         return Side(tuple(dataset.entries[row].digest for row in rows), tuple(groups[row] for row in rows))
 
-    inputs = [(entry.input_id, list(entry.picks)) for entry in dataset.entries]
+    inputs = [(entry.input_id, [*entry.picks, *entry.rejections]) for entry in dataset.entries]
     return TrainingData(
         name=dataset.name,
         origin=dataset.origin,

@@ -32,7 +32,7 @@ class _ListWriter(ExampleWriter):
 
 
 def _annotations(sample: Sample, pixel_size: PixelSize) -> tuple[Any, ...]:
-    """All that an example holds and its image's file does not."""
+    """All that an example holds and its image's files, among them its corrections, do not."""
     picks = [
         (own.axes, own.source, own.asked_for, np.asarray(own.shifts_nm).tolist(), records.picks_as_lists(own.particles))
         for own in sample.picks
@@ -40,7 +40,7 @@ def _annotations(sample: Sample, pixel_size: PixelSize) -> tuple[Any, ...]:
     places_picks = (
         (pixel_size.nm_for(sample.file), pixel_size.forced) if any(own.axes for own in sample.picks) else None
     )
-    return str(sample.file), sample.label, sample.split, sample.group, picks, places_picks
+    return str(sample.file), sample.label, sample.split, sample.group, sample.complete, picks, places_picks
 
 
 class Micrographs(tfds.core.GeneratorBasedBuilder):
@@ -63,7 +63,7 @@ class Micrographs(tfds.core.GeneratorBasedBuilder):
         pick_source = Path(picks).absolute() if picks else default_picks(self.source)
         self._samples = with_class_names(with_picks(self.list_samples(self.source, config), pick_source))
         self._classes = sorted({sample.label for sample in self._samples})
-        self._has_picks = any(sample.picks for sample in self._samples)
+        self._has_picks = any(sample.picks or sample.corrections for sample in self._samples)
         pixel_size.check_unambiguous(sample.file for sample in self._samples)
         self._pixel_size = pixel_size
         self._reading_keys = [reading_key(sample, pixel_size) for sample in self._samples]

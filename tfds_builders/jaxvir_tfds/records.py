@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow_datasets.public_api as tfds
 from tensorflow_datasets.proto import tf_example_pb2
 
-from jaxvir.core.particles import Particle, Particles, Point
+from jaxvir.core.particles import DEBRIS, Particle, Particles, Point
 from jaxvir.data.dataset import NO_PICKS, Entry
 from jaxvir.data.pixels import PixelStore
 
@@ -43,6 +43,7 @@ def features(classes: Sequence[str], *, with_picks: bool) -> tfds.features.Featu
             "digest": tfds.features.Text(doc="Equal for copies of an image, whatever their type and contrast."),
             "shape": tfds.features.Tensor(shape=(2,), dtype=np.int64, doc="Height and width."),
             "pixel_size_nm": _exact((), "NaN where unknown."),
+            "complete": tfds.features.Scalar(np.bool_, doc="Whatever is not among the picks is debris."),
             **({"picks": picks} if with_picks else {}),
         }
     )
@@ -57,6 +58,7 @@ def example_of(entry: Entry, store: PixelStore, *, with_picks: bool) -> dict[str
         "digest": entry.digest,
         "shape": entry.shape,
         "pixel_size_nm": entry.pixel_size_nm or math.nan,
+        "complete": entry.complete,
         **({"picks": _picks_feature(entry.picks)} if with_picks else {}),
     }
 
@@ -115,6 +117,8 @@ def entry_of(serialised: bytes, split: str, classes: Sequence[str]) -> Entry:
     [label], [group], [digest] = record.integers("label"), record.texts("group"), record.texts("digest")
     height, width = record.integers("shape")
     pixel_size_nm = record.exact("pixel_size_nm").item()
+    picks = _picks_of(record) if "picks/centres" in record else NO_PICKS
+    rejected = (picks.labels == DEBRIS) & (DEBRIS not in classes)
     return Entry(
         file=record.path("file"),
         label=classes[label],
@@ -124,7 +128,9 @@ def entry_of(serialised: bytes, split: str, classes: Sequence[str]) -> Entry:
         content=os.path.basename(record.path("pixels")),
         shape=(height, width),
         pixel_size_nm=None if math.isnan(pixel_size_nm) else pixel_size_nm,
-        picks=_picks_of(record) if "picks/centres" in record else NO_PICKS,
+        picks=picks.take(~rejected).numbered() if rejected.any() else picks,
+        complete=record.integers("complete") == [1],
+        rejections=picks.take(rejected).numbered() if rejected.any() else NO_PICKS,
     )
 
 

@@ -1,0 +1,124 @@
+"""What a person decided about one image, in a file beside it. Decisions are tied to places, never to a model's ids."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import numpy as np
+
+from jaxvir.core.errors import JaxvirError, reason
+from jaxvir.core.particles import Particle, Particles, Point
+from jaxvir.formats.tables import read_text
+from jaxvir.storage.files import replacing
+
+SUFFIX = ".corrections.json"  # after the image's whole name, since a.tif and a.png may lie side by side
+VERSION = 1
+
+_DECIMALS = 2
+
+Name = Annotated[str, msgspec.Meta(min_length=1)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+
+
+@dataclass(frozen=True)
+class Corrections:
+    particles: Particles = field(default_factory=Particles.of)  # in the file's pixels; a rejection is labelled DEBRIS
+    complete: bool = False  # every unmarked find is debris
+    pixel_size_nm: float | None = None
+    families: Mapping[str, str] = field(default_factory=dict)  # of the new classes, by name
+    image_size: tuple[int, int] | None = None  # the file's width and height, with any data bar
+
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.particles) or self.complete or self.pixel_size_nm)
+
+    def misfit(self, width: int, height: int) -> str:
+        """Why they cannot be those of an image of this size. Empty if they can."""
+        if self.image_size is None or self.image_size == (width, height):
+            return ""
+        made_on = " x ".join(map(str, self.image_size))
+        return f"they were made on an image of {made_on} px, and this one has {width} x {height}"
+
+
+class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A particle as the file has it."""
+
+    x: float
+    y: float
+    label: Name
+    radius: Positive | None = None
+    filament: bool = False
+    trace: tuple[Point, ...] = ()
+    outline: tuple[Point, ...] = ()
+
+    @classmethod
+    def of(cls, particle: Particle) -> "Decision":
+        def rounded(points: tuple[Point, ...]) -> tuple[Point, ...]:
+            return tuple(map(tuple, np.round(points, _DECIMALS).tolist()))
+
+        [(x, y)] = rounded(((particle.x, particle.y),))
+        radius = round(particle.radius or 0, _DECIMALS) or None
+        return cls(x, y, particle.label, radius, particle.filament, rounded(particle.trace), rounded(particle.outline))
+
+    @property
+    def particle(self) -> Particle:
+        return Particle(**msgspec.structs.asdict(self), maker="correction")
+
+
+class _Header(msgspec.Struct):
+    """The same in every version."""
+
+    format: Literal["jaxvir corrections"]
+    version: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class _File(_Header):
+    image_size: tuple[int, int] | None = None
+    pixel_size_nm: Positive | None = None
+    complete: bool = False
+    families: dict[str, str] = {}
+    particles: list[Decision] = []
+
+
+def corrections_file(image: Path) -> Path:
+    return image.with_name(image.name + SUFFIX)
+
+
+def read_corrections(image: Path) -> Corrections | None:
+    """None if the image has no such file. One that cannot be read raises the cause: it holds somebody's work."""
+    path = corrections_file(image)
+    if not os.path.isfile(path):
+        return None
+    try:
+        text = read_text(path)
+        if msgspec.json.decode(text, type=_Header).version > VERSION:
+            raise JaxvirError(f"{path} was written by a newer jaxvir. Upgrade to read it.")
+        stored = msgspec.json.decode(text, type=_File)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise JaxvirError(f"{path} is damaged ({reason(error)}). Mend it, or move it away.") from error
+    particles = Particles.of(decision.particle for decision in stored.particles).numbered()
+    return Corrections(particles, stored.complete, stored.pixel_size_nm, stored.families, stored.image_size)
+
+
+def _text(corrections: Corrections) -> bytes:
+    """A line for each field and each particle, so that a person can read it and two versions can be compared."""
+    used = {name: family for name, family in corrections.families.items() if name in corrections.particles.labels}
+    stored = _File(
+        "jaxvir corrections", VERSION, corrections.image_size, corrections.pixel_size_nm, corrections.complete, used
+    )
+    values = {name: msgspec.json.encode(value) for name, value in msgspec.structs.asdict(stored).items()}
+    rows = (b"\n    " + msgspec.json.encode(Decision.of(particle)) for particle in corrections.particles)
+    values["particles"] = b"[" + b",".join(rows) + b"\n  ]"
+    return b"{\n" + b",\n".join(b'  "%s": %s' % (name.encode(), value) for name, value in values.items()) + b"\n}\n"
+
+
+def write_corrections(image: Path, corrections: Corrections) -> None:
+    """In one step. An image of which nothing is said has no file."""
+    if corrections.is_empty:
+        corrections_file(image).unlink(missing_ok=True)
+        return
+    with replacing(corrections_file(image)) as scratch:
+        scratch.write_bytes(_text(corrections))
