@@ -13,9 +13,10 @@ from jaxvir.heads.kernel import KernelHead
 from jaxvir.heads.ridge import ROWS_AT_ONCE
 from jaxvir.particles.naming.populations import Evidence, Population
 from jaxvir.particles.naming.settings import NamerSettings
-from jaxvir.particles.naming.sizes import ClassSize, compare_sizes
+from jaxvir.particles.naming.sizes import ClassSize, SizeFit, compare_sizes
 
 _NO_NAME = -1
+_SAME_PIXELS = 1.1  # the ratio within which two pixel sizes show as much
 
 
 def as_likeness(scores: np.ndarray) -> np.ndarray:
@@ -91,15 +92,30 @@ class Namer:
         if self._is_speckled(finds.scores[sizes_nm < np.mean(settings.small_nm)]):
             min_small_score += settings.speckled_score
         limits = np.interp(sizes_nm, settings.small_nm, (min_small_score, settings.min_score))
+        taught = np.array([size.taught_pixel_nm is not None for size in self.sizes])
+        fitting = size_fit.misfits <= np.where(taught, settings.taught_max_misfit, settings.max_misfit)
+        as_taught = fitting & self._like_the_examples(finds, likeness, sizes_nm, size_fit)
         return Evidence(
             sizes_nm=sizes_nm,
             scores=scores,
-            real=scores >= limits,
+            real_as=np.where(taught, as_taught, (scores >= limits)[:, None]),
+            fitting=fitting,
             votes=scores.clip(0.01) ** settings.vote_power,
             likeness=likeness,
             size_fit=size_fit,
             logits=likeness / settings.temperature + settings.size_weight * size_fit.log_likelihoods,
         )
+
+    def _like_the_examples(
+        self, finds: Particles, likeness: np.ndarray, sizes_nm: np.ndarray, size_fit: SizeFit
+    ) -> np.ndarray:
+        """(finds, classes). Debris is mostly smaller than a virus, so only smallness counts against a find."""
+        settings = self.settings
+        smallness = np.where(size_fit.ratios < 1, size_fit.misfits, 0)
+        scores = finds.scores[:, None] + settings.taught_likeness_weight * likeness
+        scores -= settings.taught_smallness_weight * smallness
+        least_likeness = np.interp(sizes_nm, settings.small_nm, settings.min_taught_likeness)[:, None]
+        return (scores >= settings.min_taught_score) & (likeness >= least_likeness)
 
     def _is_speckled(self, small_scores: np.ndarray) -> bool:
         settings = self.settings
@@ -108,10 +124,16 @@ class Namer:
         few_are_clear = clear < min(settings.speckled_share * faint, settings.speckled_most_clear)
         return bool(faint >= settings.speckled_faint and few_are_clear)
 
+    def _was_taught_as_coarse(self, population: Population, pixel_size_nm: float) -> bool:
+        return pixel_size_nm <= _SAME_PIXELS * (self.sizes[population.label].taught_pixel_nm or 0)
+
     def _is_resolved(self, population: Population, pixel_size_nm: float) -> bool:
-        return population.size_nm >= self.settings.min_pixels_across * pixel_size_nm
+        enough_pixels = population.size_nm >= self.settings.min_pixels_across * pixel_size_nm
+        return enough_pixels or self._was_taught_as_coarse(population, pixel_size_nm)
 
     def _too_coarse_to_vouch(self, population: Population, pixel_size_nm: float) -> bool:
+        if self._was_taught_as_coarse(population, pixel_size_nm):
+            return False
         settings, own = self.settings, self.sizes[population.label]
         by_surface_alone = own.spread > settings.pleomorphic_spread and own.filament_share < 0.5
         too_few_pixels = population.size_nm < settings.min_pixels_to_vouch * pixel_size_nm

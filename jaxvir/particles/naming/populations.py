@@ -26,11 +26,16 @@ class Evidence:
 
     sizes_nm: np.ndarray  # (finds,)
     scores: np.ndarray  # (finds,), after the second look
-    real: np.ndarray  # (finds,): not debris
+    real_as: np.ndarray  # (finds, classes): not debris, supposing that it is of that class
+    fitting: np.ndarray  # (finds, classes): of that class's size and form
     votes: np.ndarray  # (finds,)
     likeness: np.ndarray  # (finds, classes)
     size_fit: SizeFit
     logits: np.ndarray  # (finds, classes), of look and size together
+
+    @property
+    def real(self) -> np.ndarray:
+        return self.real_as.any(1)
 
     @property
     def first_choices(self) -> np.ndarray:
@@ -43,7 +48,7 @@ class Evidence:
         """One for each class that a particle takes after, or that its population then settles on."""
         labels = set()
         for label in np.unique(self.first_choices[self.real]).tolist():
-            members = self._could_be(label, settings) & self.real
+            members = self._could_be(label, settings) & self.real_as[:, label]
             labels.add(int(self.mean(self.logits, members).argmax()) if members.any() else label)
         return [self._population(label, settings) for label in sorted(labels)]
 
@@ -54,15 +59,16 @@ class Evidence:
         """
         own_likeness = np.take_along_axis(self.likeness, self.first_choices[:, None], 1)[:, 0]
         plainly_other = (self.first_choices != label) & (own_likeness >= settings.plain_likeness)
-        return (self.size_fit.misfits[:, label] <= settings.max_misfit) & ~plainly_other
+        companions = [other for pair in settings.companions if label in pair for other in pair if other != label]
+        return self.fitting[:, label] & ~plainly_other & ~np.isin(self.first_choices, companions)
 
     def _population(self, label: int, settings: NamerSettings) -> Population:
         candidates = self._could_be(label, settings)
-        size_fits = bool((candidates & self.real).any())
+        members = candidates & self.real_as[:, label]
+        size_fits = bool(members.any())
         if not size_fits:
             odds = np.where(self.real, self.logits[:, label] - self.logits.max(1), -np.inf)
-            candidates = odds == odds.max()
-        members = candidates & self.real
+            members = candidates = odds == odds.max()
         # A few specks out of many always look like something, so those that were dropped have a say too.
         likeness = float(self.mean(self.likeness, candidates)[label])
         size_nm = float(np.median(self.sizes_nm[members]))

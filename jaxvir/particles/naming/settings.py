@@ -24,6 +24,15 @@ class NamerSettings:
     speckled_score: float = 0.3  # is then added to what is asked of a small find
     speck_share: float = 0.7  # of the main population's size; a smaller find that earns no name is a speck
 
+    # A taught class has been seen in the user's own laboratory, so its look and size say more than those limits do.
+    # A find is one of it if the finder's score, with these shares of its likeness and its smallness, reaches the limit.
+    taught_likeness_weight: float = 0.5
+    taught_smallness_weight: float = 0.14  # of its spreads below the class's median size
+    min_taught_score: float = 0.72
+    min_taught_likeness: tuple[float, float] = (0.3, 0.1)  # of a small find, and of a large one
+    taught_max_misfit: float = 3.5
+    companions: tuple[tuple[int, int], ...] = ()  # pairs of classes that lie side by side, such as full and empty
+
     # Populations
     vote_power: float = 5  # a find's say is its score to this power
     max_misfit: float = 2.7  # of a member's size, in its class's spreads

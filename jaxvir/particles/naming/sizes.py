@@ -18,6 +18,7 @@ class ClassSize:
     median_nm: float
     spread: float  # of the logarithm
     filament_share: float
+    taught_pixel_nm: float | None = None  # for a class that was taught, the coarsest pixels among its examples
 
     @classmethod
     def fit(cls, name: str, sizes_nm: np.ndarray, filaments: np.ndarray) -> "ClassSize":

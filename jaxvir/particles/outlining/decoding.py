@@ -26,15 +26,20 @@ def outlines_at(maps: Maps, rows: np.ndarray, columns: np.ndarray) -> np.ndarray
     return np.column_stack([columns, rows])[:, None] * STRIDE + rays[..., None] * shapes.directions(CORNERS)
 
 
+def peaks(scores: np.ndarray, least: float) -> tuple[np.ndarray, ...]:
+    """The rows and the columns."""
+    return np.nonzero((scores >= least) & (scores == cv2.dilate(scores, np.ones((3, 3)))))
+
+
 def compact_particles(maps: Maps, least_diameter_nm: float, settings: FinderSettings) -> list[Find]:
     """One for each peak of the centre map that is of a virus's size and no part of a better one. Best first."""
-    is_peak = (maps.centre >= settings.least_score) & (maps.centre == cv2.dilate(maps.centre, np.ones((3, 3))))
-    rows, columns = np.nonzero(is_peak)
-    finds = [
-        Find(outline, float(score))
-        for outline, score in zip(outlines_at(maps, rows, columns), maps.centre[rows, columns], strict=True)
-        if least_diameter_nm <= 2 * shapes.equal_area_radius(outline) * PIXEL_NM <= settings.most_diameter_nm
-    ]
+    rows, columns = peaks(maps.centre, settings.least_large_score or settings.least_score)
+    finds = []
+    for outline, score in zip(outlines_at(maps, rows, columns), maps.centre[rows, columns], strict=True):
+        diameter_nm = 2 * shapes.equal_area_radius(outline) * PIXEL_NM
+        is_clear = score >= settings.least_score or diameter_nm >= settings.large_nm
+        if is_clear and least_diameter_nm <= diameter_nm <= settings.most_diameter_nm:
+            finds.append(Find(outline, float(score)))
     return without_overlaps(sorted(finds, key=lambda find: -find.score), settings.most_overlap)
 
 

@@ -13,6 +13,8 @@ class FinderSettings:
 
     # Compact particles
     least_score: float = 0.42  # low, because the namer takes a second look
+    least_large_score: float | None = None  # a lower one for large finds, of which few are specks
+    large_nm: float = 55.0
     least_diameter_nm: float = 16.0
     least_diameter_pixels: float = 7.0  # of the file's, so that the limit rises in a coarse image
     most_diameter_nm: float = 480.0
