@@ -11,6 +11,7 @@ _PUBLIC = {
     "open_dataset": "workflows.datasets",
     "Recipe": "methods.recipe",
     "fit": "workflows.fit",
+    "teach": "workflows.teach",
     "load_models": "models.loading",
     "evaluate": "workflows.evaluate",
     "cross_validate": "workflows.crossval",

@@ -7,6 +7,9 @@ from jaxvir.core.calibration import Calibration
 from jaxvir.core.history import EpochRecord
 from jaxvir.core.metrics import Scores
 from jaxvir.core.origin import Origin
+from jaxvir.core.output import Output
+
+_LOGIT_DIGITS, _NOVELTY_DIGITS = 5, 6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +84,11 @@ class ValidationImage:
     empty: bool  # the model looked for particles, and found none
     input_id: str | None  # of the exact pixels and the pixel size; None if that was not recorded
 
+    @classmethod
+    def of(cls, label: int, output: Output, input_id: str | None) -> "ValidationImage":
+        logits = tuple(output.logits.astype(float).round(_LOGIT_DIGITS).tolist())
+        return cls(label, logits, round(output.novelty, _NOVELTY_DIGITS), output.empty, input_id)
+
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 LearntT = TypeVar("LearntT", bound=Learnt)
@@ -99,3 +107,4 @@ class Card(Generic[SettingsT, LearntT]):
     history: tuple[EpochRecord, ...]
     # Arrays that the bundled models share: by the prefix that they get, the way to the folder that holds them.
     borrowed: dict[str, str] = field(default_factory=dict)
+    taught_from: tuple[str, ...] = ()  # the `version` of each model that it extends, the first one first

@@ -45,6 +45,11 @@ class KernelHead:
         return np.exp(-self.gamma * distances) @ self.dual
 
 
+def as_stored(landmarks: np.ndarray) -> np.ndarray:
+    """So that a head is solved for what is saved."""
+    return landmarks.astype(_STORED_TYPE).astype(np.float32)
+
+
 class KernelFit(NamedTuple):
     head: KernelHead
     out_of_fold: np.ndarray  # (rows, classes) scores
@@ -67,7 +72,7 @@ def fit_kernel_head(
     scaling = Scaling.fit(features, widths)
     scaling.apply_in_place(features)
     rows = balanced_sample(labels, most_landmarks, seed)
-    features[rows] = features[rows].astype(_STORED_TYPE)  # so that the head is solved for what is saved
+    features[rows] = as_stored(features[rows])
     landmarks = features[rows]
     distances = np.concatenate([squared_distances(part, landmarks) for part in chunks(features, ridge.ROWS_AT_ONCE)])
     solutions = {gamma: ridge.solve(np.exp(-gamma * distances), rows, labels, folds, classes) for gamma in gammas}

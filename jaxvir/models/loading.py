@@ -52,4 +52,8 @@ def load_models(
         folders = list(filter(suits, folders))
     if not folders:
         raise UsageError(f"No model in {checkpoints} has that method and architecture. It holds: {available}.")
+    if not names:  # a taught model stands for those that it was taught from
+        models = [Model(folder, deferred=True) for folder in folders]
+        extended = {version for model in models for version in model.card.taught_from}
+        folders = [model.folder for model in models if model.version not in extended]
     return [Model(folder, deferred=deferred) for folder in folders]

@@ -56,12 +56,15 @@ class Model:
     def finds_particles(self) -> bool:
         return self.card.settings.finds_particles
 
+    @property
+    def version(self) -> str:
+        """Drawn anew whenever a model is saved, and kept by its copies."""
+        return self._stored["arrays"]
+
     @cached_property
     def identity(self) -> str:
         """Differs between any two models that could answer differently."""
-        return fingerprint(
-            self._stored["arrays_checksum"], self.card.settings, self.card.learnt, self._stored["arrays"]
-        )
+        return fingerprint(self._stored["arrays_checksum"], self.card.settings, self.card.learnt, self.version)
 
     @cached_property
     def validation_outputs(self) -> list[Output]:

@@ -17,8 +17,6 @@ from jaxvir.methods.base import Fitted, HeldOut, Job
 from jaxvir.storage.cache import fingerprint
 from jaxvir.verdicts.calibration import fit_calibration, with_tested_limit
 
-_LOGIT_DIGITS, _NOVELTY_DIGITS = 5, 6
-
 
 def describe_data(dataset: Dataset, split: Split, groups: Sequence[str], groups_table: Path | None) -> TrainingData:
     def side(rows: np.ndarray) -> Side:
@@ -62,13 +60,7 @@ def calibrate(job: Job[Any], fitted: Fitted[Any]) -> Calibration:
 def make_card(method: str, job: Job[Any], fitted: Fitted[Any], data: TrainingData) -> Card[Any, Any]:
     dataset, rows = job.dataset, job.split.validation
     images = tuple(
-        ValidationImage(
-            label=int(dataset.labels[row]),
-            logits=tuple(output.logits.astype(float).round(_LOGIT_DIGITS).tolist()),
-            novelty=round(output.novelty, _NOVELTY_DIGITS),
-            empty=output.empty,
-            input_id=dataset.entries[row].input_id,
-        )
+        ValidationImage.of(int(dataset.labels[row]), output, dataset.entries[row].input_id)
         for row, output in zip(rows, fitted.validation, strict=True)
     )
     return Card(

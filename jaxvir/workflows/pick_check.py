@@ -17,7 +17,7 @@ from jaxvir.images.discovery import entries, is_micrograph
 from jaxvir.images.micrograph import Micrograph
 
 
-def _class_of(inputs: Sequence[Path]) -> dict[Path, str]:
+def class_folders(inputs: Sequence[Path]) -> dict[Path, str]:
     """Of the images in those inputs that hold class folders."""
     classes: dict[Path, str] = {}
     for folder in filter(os.path.isdir, inputs):
@@ -28,7 +28,7 @@ def _class_of(inputs: Sequence[Path]) -> dict[Path, str]:
 
 def _samples(inputs: Sequence[Path], files: Sequence[Path], source: Path | None, as_typed: bool) -> list[Sample]:
     """An image outside any class folder lends its folder's name to the picks that have no label."""
-    class_of = _class_of(inputs)
+    class_of = class_folders(inputs)
     samples = with_picks([Sample(file.absolute(), class_of.get(file, "")) for file in files], source, as_typed=as_typed)
     return with_class_names([replace(one, label=one.label or one.file.resolve().parent.name) for one in samples])
 

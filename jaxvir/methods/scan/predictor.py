@@ -28,18 +28,23 @@ class Candidates:
     waiting: list[np.ndarray]
 
 
+def named(namer: Namer, found: Survey, likeness: np.ndarray) -> Output:
+    output = namer.name(found.finds, likeness, found.pixel_size_nm, found.inverted)
+    return replace(output, notes=found.notes, area_um2=found.area_um2)
+
+
 class ScanPredictor(Predictor):
     batch = 4
 
     def __init__(self, settings: ScanSettings, learnt: ScanLearnt, arrays: Arrays) -> None:
         (arch,) = settings.archs
-        self._served = settings.served
+        self.served = settings.served
         self.surveyor = Surveyor(under(FINDER, arrays), learnt.finder, learnt.measure)
         self.describer = Describer(arch, under(TUNED, arrays) or backbone_weights(arch, arrays), learnt.close_ups)
         self.namer = Namer(KernelHead.from_arrays(under(HEAD, arrays)), learnt.sizes, learnt.namer)
 
     def prepare(self, micrograph: Micrograph) -> Candidates:
-        self._served.check(micrograph.pixel_size_nm)
+        self.served.check(micrograph.pixel_size_nm)
         return self.describe(self.surveyor(micrograph), micrograph)
 
     def describe(self, found: Survey, micrograph: Micrograph) -> Candidates:
@@ -56,8 +61,7 @@ class ScanPredictor(Predictor):
         return [self.namer.likeness([*own.features, *islice(last, len(own.waiting))]) for own in prepared]
 
     def named(self, found: Survey, likeness: np.ndarray) -> Output:
-        output = self.namer.name(found.finds, likeness, found.pixel_size_nm, found.inverted)
-        return replace(output, notes=found.notes, area_um2=found.area_um2)
+        return named(self.namer, found, likeness)
 
     def infer(self, prepared: list[Candidates]) -> list[Output]:
         return list(map(self.named, (own.survey for own in prepared), self.likenesses(prepared)))

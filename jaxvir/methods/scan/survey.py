@@ -69,7 +69,7 @@ _memory = _Memory()
 
 class Surveyor:
     def __init__(self, weights: Arrays, finding: FinderSettings, measuring: MeasureSettings) -> None:
-        self.finder, self.measuring = Finder(weights, finding), measuring
+        self.weights, self.finder, self.measuring = weights, Finder(weights, finding), measuring
         self._identity = fingerprint(checksum(weights), self.finder.network.key, finding, measuring)
 
     def __call__(self, micrograph: Micrograph) -> Survey:

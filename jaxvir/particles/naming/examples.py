@@ -71,24 +71,8 @@ class Examples:
         window = self._varied(source, rng) if isinstance(source, Crop) else self._painted(source, rng)
         return self._settings.close_up(distort(_unit(window), rng)), self.targets[index]
 
-    def _turned(self, crop: Crop, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Its view, framed as another outline would frame it, and its outline there."""
-        side, across = self._settings.working_size, len(crop.pixels)
-        turn = random_turn(rng) @ np.diag(np.exp(rng.normal(0, _STRETCH) * np.array([1, -1])))
-        shift = rng.normal(0, _CENTRING_ERROR, 2)
-        matrix = turn * across / MARGIN / side
-        offset = (across - 1) / 2 + shift * across / MARGIN - matrix @ np.full(2, (side - 1) / 2)
-        window = cv2.warpAffine(
-            crop.pixels.astype(np.float32),
-            np.column_stack([matrix, offset]),
-            (side, side),
-            flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REFLECT,
-        )
-        return _unit(window), (crop.outline - shift) @ np.linalg.inv(turn).T * side + side / 2
-
     def _varied(self, crop: Crop, rng: np.random.Generator) -> np.ndarray:
-        window, outline = self._turned(crop, rng)
+        window, outline = turned(crop, self._settings.working_size, rng)
         if rng.random() >= _ELSEWHERE:
             return window
         side = len(window)
@@ -101,10 +85,27 @@ class Examples:
         side = self._settings.working_size
         window, cover, pixel_nm, diameter_nm = stand_ins.paint(kind, side, self._settings.diameters, rng)
         if self._films:
-            film, _ = self._turned(self._films[rng.integers(len(self._films))], rng)
+            film, _ = turned(self._films[rng.integers(len(self._films))], side, rng)
             strength = rng.uniform(0.1, 0.9 if kind is stand_ins.SPECK else 0.5)
             window = window + (film - blurred(film, side / 10) * cover) * strength
         return _elsewhere(_unit(window), cover, pixel_nm, diameter_nm, rng)
+
+
+def turned(crop: Crop, side: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Its view, framed as another outline would frame it, and its outline there."""
+    across = len(crop.pixels)
+    turn = random_turn(rng) @ np.diag(np.exp(rng.normal(0, _STRETCH) * np.array([1, -1])))
+    shift = rng.normal(0, _CENTRING_ERROR, 2)
+    matrix = turn * across / MARGIN / side
+    offset = (across - 1) / 2 + shift * across / MARGIN - matrix @ np.full(2, (side - 1) / 2)
+    window = cv2.warpAffine(
+        crop.pixels.astype(np.float32),
+        np.column_stack([matrix, offset]),
+        (side, side),
+        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REFLECT,
+    )
+    return _unit(window), (crop.outline - shift) @ np.linalg.inv(turn).T * side + side / 2
 
 
 def _real_examples(

@@ -50,9 +50,7 @@ class Namer:
 
         labels = np.full(len(finds), _NO_NAME)
         for population in populations:
-            if self._earns_name(
-                population, settings.min_likeness_of_minority + self._margin(population), pixel_size_nm
-            ):
+            if self._earns_name(population, self._likeness_to_stand_beside(population, main), pixel_size_nm):
                 labels[population.members & (evidence.first_choices == population.label)] = population.label
         if is_named:
             labels[main.members] = main.label
@@ -93,13 +91,17 @@ class Namer:
             min_small_score += settings.speckled_score
         limits = np.interp(sizes_nm, settings.small_nm, (min_small_score, settings.min_score))
         taught = np.array([size.taught_pixel_nm is not None for size in self.sizes])
-        fitting = size_fit.misfits <= np.where(taught, settings.taught_max_misfit, settings.max_misfit)
-        as_taught = fitting & self._like_the_examples(finds, likeness, sizes_nm, size_fit)
+        real_as = np.repeat((scores >= limits)[:, None], len(taught), 1)
+        if taught.any():
+            like_examples = self._like_the_examples(finds, likeness, sizes_nm, size_fit)
+            real_as = np.where(taught & like_examples.any(0), like_examples, real_as)
+        if settings.heeds_rejections:
+            real_as &= (debris < np.maximum(settings.rejected_likeness, likeness.max(1)))[:, None]
         return Evidence(
             sizes_nm=sizes_nm,
             scores=scores,
-            real_as=np.where(taught, as_taught, (scores >= limits)[:, None]),
-            fitting=fitting,
+            real_as=real_as,
+            taught=taught,
             votes=scores.clip(0.01) ** settings.vote_power,
             likeness=likeness,
             size_fit=size_fit,
@@ -115,7 +117,8 @@ class Namer:
         scores = finds.scores[:, None] + settings.taught_likeness_weight * likeness
         scores -= settings.taught_smallness_weight * smallness
         least_likeness = np.interp(sizes_nm, settings.small_nm, settings.min_taught_likeness)[:, None]
-        return (scores >= settings.min_taught_score) & (likeness >= least_likeness)
+        fits = size_fit.misfits <= settings.max_misfit
+        return fits & (scores >= settings.min_taught_score) & (likeness >= least_likeness)
 
     def _is_speckled(self, small_scores: np.ndarray) -> bool:
         settings = self.settings
@@ -148,6 +151,14 @@ class Namer:
 
     def _margin(self, population: Population) -> float:
         return self.settings.lone_particle_margin / population.members.sum()
+
+    def _likeness_to_stand_beside(self, population: Population, main: Population) -> float:
+        settings = self.settings
+        if tuple(sorted((population.label, main.label))) in settings.companions:
+            return settings.min_likeness_to_name
+        if self.sizes[population.label].taught_pixel_nm:
+            return settings.min_likeness_of_minority + settings.taught_lone_margin / population.members.sum()
+        return settings.min_likeness_of_minority + self._margin(population)
 
     def _doubts(
         self, evidence: Evidence, main: Population, is_named: bool, pixel_size_nm: float, inverted: bool

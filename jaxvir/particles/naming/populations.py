@@ -27,7 +27,7 @@ class Evidence:
     sizes_nm: np.ndarray  # (finds,)
     scores: np.ndarray  # (finds,), after the second look
     real_as: np.ndarray  # (finds, classes): not debris, supposing that it is of that class
-    fitting: np.ndarray  # (finds, classes): of that class's size and form
+    taught: np.ndarray  # (classes,)
     votes: np.ndarray  # (finds,)
     likeness: np.ndarray  # (finds, classes)
     size_fit: SizeFit
@@ -60,7 +60,8 @@ class Evidence:
         own_likeness = np.take_along_axis(self.likeness, self.first_choices[:, None], 1)[:, 0]
         plainly_other = (self.first_choices != label) & (own_likeness >= settings.plain_likeness)
         companions = [other for pair in settings.companions if label in pair for other in pair if other != label]
-        return self.fitting[:, label] & ~plainly_other & ~np.isin(self.first_choices, companions)
+        plainly_other |= np.isin(self.first_choices, companions)
+        return (self.size_fit.misfits[:, label] <= settings.max_misfit) & ~plainly_other
 
     def _population(self, label: int, settings: NamerSettings) -> Population:
         candidates = self._could_be(label, settings)
@@ -70,7 +71,8 @@ class Evidence:
             odds = np.where(self.real, self.logits[:, label] - self.logits.max(1), -np.inf)
             members = candidates = odds == odds.max()
         # A few specks out of many always look like something, so those that were dropped have a say too.
-        likeness = float(self.mean(self.likeness, candidates)[label])
+        # A taught class's members have had to look like it, one by one.
+        likeness = float(self.mean(self.likeness, members if self.taught[label] else candidates)[label])
         size_nm = float(np.median(self.sizes_nm[members]))
         merit = self.votes[members].sum() * size_nm**settings.size_power
         merit *= max(likeness, _LEAST_LIKENESS) ** settings.likeness_power

@@ -27,10 +27,12 @@ class NamerSettings:
     # A taught class has been seen in the user's own laboratory, so its look and size say more than those limits do.
     # A find is one of it if the finder's score, with these shares of its likeness and its smallness, reaches the limit.
     taught_likeness_weight: float = 0.5
-    taught_smallness_weight: float = 0.14  # of its spreads below the class's median size
+    taught_smallness_weight: float = 0.1  # of its spreads below the class's median size
     min_taught_score: float = 0.72
     min_taught_likeness: tuple[float, float] = (0.3, 0.1)  # of a small find, and of a large one
-    taught_max_misfit: float = 3.5
+    taught_lone_margin: float = 0.4  # in place of `lone_particle_margin`, to be named beside another class
+    heeds_rejections: bool = False  # a find this like debris is then dropped, however clear it is:
+    rejected_likeness: float = 0.7
     companions: tuple[tuple[int, int], ...] = ()  # pairs of classes that lie side by side, such as full and empty
 
     # Populations

@@ -1,7 +1,7 @@
 """How large each class's compact particles are, and how often it is a filament, whose size says little."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,16 @@ class ClassSize:
         logs = np.log(sizes_nm[~filaments])
         deviation = _DEVIATIONS_A_MAD * np.median(np.abs(logs - np.median(logs)))
         return cls(name, float(np.exp(np.median(logs))), float(np.hypot(deviation, _CALIBRATION_ERROR)), share)
+
+    def joined(self, other: "ClassSize") -> "ClassSize":
+        """As if half of the class's particles were like each."""
+        apart = np.log(other.median_nm / self.median_nm)
+        return replace(
+            self,
+            median_nm=float(np.sqrt(self.median_nm * other.median_nm)),
+            spread=float(np.sqrt((self.spread**2 + other.spread**2) / 2 + (apart / 2) ** 2)),
+            filament_share=(self.filament_share + other.filament_share) / 2,
+        )
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from jaxvir.particles.outlining.grid import PIXEL_NM, RAYS, STRIDE, Maps
 from jaxvir.particles.outlining.settings import FinderSettings
 
 CORNERS = 2 * RAYS
+_FAINTEST_CENTRE = 0.15
 
 
 class Find(NamedTuple):
@@ -26,6 +27,16 @@ def outlines_at(maps: Maps, rows: np.ndarray, columns: np.ndarray) -> np.ndarray
     return np.column_stack([columns, rows])[:, None] * STRIDE + rays[..., None] * shapes.directions(CORNERS)
 
 
+def outline_round(maps: Maps, row: int, column: int) -> np.ndarray:
+    """Of the particle that a cell lies on. Its middle sees it best, if the network sees a middle at all."""
+    reach = int(maps.rays[row, column].mean() / STRIDE)
+    top, left = max(row - reach, 0), max(column - reach, 0)
+    near = maps.centre[top : row + reach + 1, left : column + reach + 1]
+    best_row, best_column = np.add(np.unravel_index(near.argmax(), near.shape), (top, left))
+    own, best = outlines_at(maps, np.array([row, best_row]), np.array([column, best_column]))
+    return best if near.max() >= _FAINTEST_CENTRE and shapes.contains(best, np.array([column, row]) * STRIDE) else own
+
+
 def peaks(scores: np.ndarray, least: float) -> tuple[np.ndarray, ...]:
     """The rows and the columns."""
     return np.nonzero((scores >= least) & (scores == cv2.dilate(scores, np.ones((3, 3)))))
@@ -40,11 +51,12 @@ def compact_particles(maps: Maps, least_diameter_nm: float, settings: FinderSett
         is_clear = score >= settings.least_score or diameter_nm >= settings.large_nm
         if is_clear and least_diameter_nm <= diameter_nm <= settings.most_diameter_nm:
             finds.append(Find(outline, float(score)))
-    return without_overlaps(sorted(finds, key=lambda find: -find.score), settings.most_overlap)
+    return best_without_overlaps(finds, settings.most_overlap)
 
 
-def without_overlaps(finds: list[Find], most_overlap: float) -> list[Find]:
-    """Those that share little with any earlier one that is kept."""
+def best_without_overlaps(finds: list[Find], most_overlap: float) -> list[Find]:
+    """Those that share little with any better one that is kept. Best first."""
+    finds = sorted(finds, key=lambda find: -find.score)
     boxes = np.reshape([(find.outline.min(0), find.outline.max(0)) for find in finds], (-1, 4))
     left, top, right, bottom = boxes.T.copy()
     areas = [shapes.area(find.outline) for find in finds]

@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Template:
+    """A linear filter for round particles of one size. `templates.py` applies it."""
+
+    radius_nm: float
+    weights: tuple[float, ...]  # of each ring's mean in each channel
+    least_response: float
+
+
+@dataclass(frozen=True)
 class FinderSettings:
     # What is searched
     blank_grain: float = 0.08  # a margin with less than this share of the specimen's grain is blank
@@ -19,6 +28,10 @@ class FinderSettings:
     least_diameter_pixels: float = 7.0  # of the file's, so that the limit rises in a coarse image
     most_diameter_nm: float = 480.0
     most_overlap: float = 0.4  # of the smaller of two outlines
+
+    # Taught particles that the network overlooks
+    templates: tuple[Template, ...] = ()
+    match_score: float = 0.55  # modest, so that the namer's second look decides
 
     # Filaments
     filament_edge: float = 0.5  # the probability at which a filament's outline is drawn

@@ -9,6 +9,7 @@ from jaxvir.particles.outlining.grid import RAYS, STRIDE, Maps
 
 # A few shapes, so that mixed image sizes seldom compile. These and the margin are multiples of the coarsest stride.
 _SIDES = (160, 256, 352, 512, 704, 960)
+LARGEST_SIDE = _SIDES[-1]
 _MARGIN = 128  # what lies further from a cell has next to no effect on it
 
 

@@ -1,0 +1,161 @@
+"""Teaching a scan. Its networks stay as they are, so what they made of an image serves every teaching."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from jaxvir.core.morphology import Taxonomy
+from jaxvir.core.output import Output
+from jaxvir.core.parallel import in_parallel
+from jaxvir.core.particles import DEBRIS, Particle, Particles
+from jaxvir.data.pixels import duplicate_digest
+from jaxvir.data.same_particles import same_particles
+from jaxvir.heads.distances import unit_length
+from jaxvir.heads.extension import Extender
+from jaxvir.images.micrograph import Micrograph
+from jaxvir.methods.scan.marked import MarkedImage, Seen, Snapped, missed_shares, snap_marks, template_for
+from jaxvir.methods.scan.predictor import ScanPredictor, named
+from jaxvir.methods.scan.survey import Surveyor
+from jaxvir.particles.naming.namer import Namer
+from jaxvir.particles.outlining.settings import Template
+from jaxvir.particles.teaching import snapping, views
+from jaxvir.particles.teaching.extending import Example, Extended
+from jaxvir.particles.teaching.progress import LeftOut
+
+_LEAST_LARGE_SCORE = 0.22  # a faint find that looks just like the examples is one of them
+_MISSED_DESPITE_A_TEMPLATE = 0.15  # of a class's marks, for it to be learnt again
+_DEBRIS_FROM_AN_IMAGE = 12  # that is complete: the most convincing of the unmarked finds
+
+
+@dataclass(frozen=True)
+class Taught:
+    namer: Namer
+    surveyor: Surveyor
+    images: Sequence[MarkedImage]
+    left_out: list[LeftOut]  # for each image
+
+
+class ScanTeacher:
+    """Each teaching starts from the scan as it was given, so a mark that is taken back leaves no trace."""
+
+    def __init__(self, scan: ScanPredictor) -> None:
+        self._scan, self.namer = scan, scan.namer
+        self._templates: dict[str, Template] = {}
+        self._surveyor = self._surveyor_with(())
+
+    def _surveyor_with(self, templates: Sequence[Template]) -> Surveyor:
+        old = self._scan.surveyor
+        finding = old.finder.settings
+        finding = replace(finding, least_large_score=_LEAST_LARGE_SCORE, templates=(*finding.templates, *templates))
+        return Surveyor(old.weights, finding, old.measuring)
+
+    @cached_property
+    def _extender(self) -> Extender:
+        return Extender(self._scan.namer.head)
+
+    def look(self, micrograph: Micrograph) -> Seen:
+        """The slow step. Raises `ImageError` for an image that a scan cannot use."""
+        self._scan.served.check(micrograph.pixel_size_nm)
+        surveyor, describer = self._surveyor, self._scan.describer
+        candidates = self._scan.describe(surveyor(micrograph), micrograph)
+        features = candidates.features + describer.features(candidates.waiting)
+        return Seen(candidates.survey, features, duplicate_digest(micrograph), surveyor.finder.settings.templates)
+
+    def is_current(self, seen: Seen) -> bool:
+        """False once the finder has been adapted: looking again would then find more."""
+        return seen.templates == self._surveyor.finder.settings.templates
+
+    def output(self, seen: Seen, namer: Namer | None = None) -> Output:
+        """As the scan answers now."""
+        namer, survey = namer or self.namer, seen.survey
+        rows = np.arange(len(survey.finds))
+        if namer is self._scan.namer:
+            finding = self._scan.surveyor.finder.settings
+            rows = rows[survey.finds.scores >= (finding.least_large_score or finding.least_score)]
+        likeness = namer.likeness([seen.features[row] for row in rows])
+        return named(namer, replace(survey, finds=survey.finds.take(rows)), likeness)
+
+    def looks_of(self, seen: Seen, particles: Particles) -> np.ndarray:
+        """(particles, features), such that two rows' product is how alike they look. Zeros for one that is no find."""
+        scaling = self.namer.head.scaling
+        looks = np.zeros((len(particles), len(scaling.centre)), np.float32)
+        for row, find in same_particles(particles, seen.survey.finds).items():
+            looks[row] = scaling(seen.features[find].mean(0))
+        return unit_length(looks)
+
+    def snap(self, seen: Seen, read: Callable[[], Micrograph], x: float, y: float) -> Particle:
+        """The outlined, measured particle under a click. Only one that the finder missed takes the image."""
+        point = np.array([x, y])
+        if len(found := snapping.paired(Particles.at(point[None], "pick"), seen.survey.finds).found):
+            return found[0]
+        return snapping.outlined_at(seen.survey.upright(read()), point, self._surveyor.finder, self._surveyor.measuring)
+
+    def prepare(self, images: Sequence[MarkedImage]) -> None:
+        """Do ahead, while a person is still marking, what would otherwise hold up `teach`."""
+        _ = self._extender, self._examples(snap_marks(images, self._surveyor))
+
+    def teach(self, images: Sequence[MarkedImage], taxonomy: Taxonomy, say: Callable[[str], None]) -> Taught | None:
+        """None if the marks hold nothing to learn from."""
+        snapped = snap_marks(images, self._surveyor)
+        if not (examples := self._examples(snapped)):
+            return None
+        adapted = self._adapt_finder(snapped, say)
+        extended = Extended(self._scan.namer, self._extender, examples, taxonomy)
+
+        def left_out(row: int) -> LeftOut:
+            image, marks = images[row], snapped[row].particles
+            seen = self.look(image.read()) if np.isin(marks.labels, adapted).any() else image.seen
+            return LeftOut(marks, self.output(seen, extended.namer(without=row)))
+
+        checks = list(in_parallel(left_out, range(len(images))))
+        self.namer = extended.namer()
+        return Taught(self.namer, self._surveyor, images, checks)
+
+    def _adapt_finder(self, images: Sequence[Snapped], say: Callable[[str], None]) -> list[str]:
+        """The classes that got a new template."""
+        marked = {label for image in images for label in image.particles.labels.tolist()}
+        templates, adapted = {name: own for name, own in self._templates.items() if name in marked}, []
+        for name, share in missed_shares(images).items():
+            if name in templates and share <= _MISSED_DESPITE_A_TEMPLATE:
+                continue
+            if template := template_for(name, images):
+                say(f"The finder missed {share:.0%} of the marked {name}, so it is adapted, and searches again.")
+                templates[name] = template
+                adapted.append(name)
+        if templates != self._templates:
+            self._templates, self._surveyor = templates, self._surveyor_with(list(templates.values()))
+        return adapted
+
+    def _examples(self, images: Sequence[Snapped]) -> list[Example]:
+        totals = Counter(label for image in images for label in image.particles.labels.tolist())
+        described = in_parallel(lambda row: self._examples_in(row, images[row], totals), range(len(images)))
+        rejected = [example for row, image in enumerate(images) for example in _implied_debris(row, image)]
+        return [example for own in described for example in own] + rejected[:: len(rejected) // views.MOST_PARTICLES + 1]
+
+    def _examples_in(self, row: int, image: Snapped, totals: Counter[str]) -> list[Example]:
+        seen, describer, labels = image.image.seen, self._scan.describer, image.particles.labels
+        pixel_nm, wanted = seen.survey.pixel_size_nm, []
+        for label in np.unique(labels).tolist():
+            every = -(-totals[label] // views.MOST_PARTICLES)
+            own = image.particles.take(np.flatnonzero(labels == label)[::every])
+            wanted += [(one, (one.x, one.y, one.radius), views.view_count(totals[label])) for one in own]
+        if new := [(one, key, count) for one, key, count in wanted if len(seen.views.get(key, ())) < count]:
+            grey = seen.survey.grey(image.image.read())
+            close_ups = [views.views_of(grey, one, pixel_nm, describer.settings, count) for one, _, count in new]
+            seen.views.update(zip((key for _, key, _ in new), describer.features(close_ups), strict=True))
+        return [Example.of(one, row, pixel_nm, seen.views[key][:count]) for one, key, count in wanted]
+
+
+def _implied_debris(row: int, image: Snapped) -> list[Example]:
+    if not image.image.complete:
+        return []
+    seen = image.image.seen
+    finds = seen.survey.finds
+    best_first = np.argsort(-finds.scores)
+    # A person who marks every particle still passes over those that the border cuts.
+    unmarked = best_first[(image.unmarked & ~finds.at_border)[best_first]][:_DEBRIS_FROM_AN_IMAGE]
+    pixel_nm = seen.survey.pixel_size_nm
+    return [Example.of(replace(finds[find], label=DEBRIS), row, pixel_nm, seen.features[find]) for find in unmarked]
