@@ -9,10 +9,11 @@ import typer
 
 from jaxvir.core.errors import JaxvirError, UsageError
 from jaxvir.formats.display import encodable
-from jaxvir_cli import files, learning, messages, predicting, printing
+from jaxvir_cli import files, learning, messages, predicting, printing, teaching
 
 _COMMANDS = (
     predicting.predict,
+    teaching.teach,
     learning.fit,
     learning.evaluate,
     learning.crossval,

@@ -38,7 +38,9 @@ def base_model(name: Path | str | None, checkpoints: Path) -> Model:
         if folder.name == str(name):
             return Model(folder)
     if not Path(name).is_dir():
-        raise UsageError(f"--from takes the name of a model in {checkpoints}, or a model's folder. '{name}' is neither.")
+        raise UsageError(
+            f"--from takes the name of a model in {checkpoints}, or a model's folder. '{name}' is neither."
+        )
     models = load_models(name, deferred=True)
     if len(models) > 1:
         raise UsageError(f"{name} holds several models. Give --from the folder of one.")
@@ -59,7 +61,7 @@ def _frames(files: Sequence[Path], pixel_size: PixelSize) -> Iterator[Frame]:
 
 
 def _classes_without_marks(class_of: Mapping[Path, str], placed: Placed) -> dict[str, list[Path]]:
-    """Folders may as well be specimens. They are classes if nothing is marked, or if every mark bears its folder's name."""
+    """Folders may as well be specimens. They are classes if nothing is marked, or all marks bear their names."""
     named = [
         (folded(label), folded(class_of.get(file, "")))
         for file, marks in placed.picks.items()
@@ -94,7 +96,7 @@ def _looked_at(files: Iterable[Path], scan: ScanTeacher, pixel_size: PixelSize) 
     return {file: outcome for file, outcome in outcomes.items() if isinstance(outcome, MarkedImage)}
 
 
-def _marked_by_guess(name: str, images: Sequence[MarkedImage], scan: ScanTeacher) -> list[MarkedImage]:
+def marked_by_guess(name: str, images: Sequence[MarkedImage], scan: ScanTeacher) -> list[MarkedImage]:
     if folded(name) == DEBRIS:
         return [replace(image, complete=True) for image in images]
     candidates = [scan.output(image.seen).particles or Particles.of() for image in images]
@@ -152,7 +154,7 @@ def teach(
     ]
     for label, own in unmarked.items():
         if usable := [seen[file] for file in own if file in seen]:
-            images += _marked_by_guess(label, usable, teacher.scan)
+            images += marked_by_guess(label, usable, teacher.scan)
     lacking = wanted - {label for image in images for label in image.marks.labels.tolist()}
     if lacking := {label for label in lacking if folded(label) != DEBRIS}:
         raise JaxvirError(

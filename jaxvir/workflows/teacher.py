@@ -81,7 +81,9 @@ class Teacher:
         images = [_spelt(image, known) for image in images if len(image.marks) or image.complete]
         marked = {folded(label): label for image in images for label in image.marks.labels.tolist()}
         names = {key: name for key, name in (marked | known).items() if name not in (DEBRIS, UNIDENTIFIED)}
-        given = {names[folded(name)]: family_called(own) for name, own in (families or {}).items() if folded(name) in names}
+        given = {
+            names[folded(name)]: family_called(own) for name, own in (families or {}).items() if folded(name) in names
+        }
         taxonomy = Taxonomy(self.base.calibration.taxonomy.taught | given)
 
         workspace = Workspace(destination.checkpoints, destination.name)
@@ -129,7 +131,9 @@ def _card(base: Model, taught: Taught, taxonomy: Taxonomy, origin: Origin, name:
     card = replace(
         old,
         classes=classes,
-        learnt=replace(old.learnt, finder=taught.surveyor.finder.settings, sizes=tuple(namer.sizes), namer=namer.settings),
+        learnt=replace(
+            old.learnt, finder=taught.surveyor.finder.settings, sizes=tuple(namer.sizes), namer=namer.settings
+        ),
         calibration=replace(old.calibration, taxonomy=taxonomy),
         data=_data(old.data, taught, origin, name),
         history=(),

@@ -88,7 +88,10 @@ def snap_marks(images: Sequence[MarkedImage], surveyor: Surveyor) -> list[Snappe
 
 def missed_shares(images: Sequence[Snapped]) -> Mapping[str, float]:
     """Of the compact marks of each class that has enough, and of which the finder missed any."""
-    marked, missed = (_compact_labels([own.particles for own in images]), _compact_labels([own.missed for own in images]))
+    marked, missed = (
+        _compact_labels([own.particles for own in images]),
+        _compact_labels([own.missed for own in images]),
+    )
     return {name: count / marked[name] for name, count in missed.items() if marked[name] >= _FEWEST_TO_AVERAGE}
 
 

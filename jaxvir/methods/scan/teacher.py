@@ -133,7 +133,9 @@ class ScanTeacher:
         totals = Counter(label for image in images for label in image.particles.labels.tolist())
         described = in_parallel(lambda row: self._examples_in(row, images[row], totals), range(len(images)))
         rejected = [example for row, image in enumerate(images) for example in _implied_debris(row, image)]
-        return [example for own in described for example in own] + rejected[:: len(rejected) // views.MOST_PARTICLES + 1]
+        return [example for own in described for example in own] + rejected[
+            :: len(rejected) // views.MOST_PARTICLES + 1
+        ]
 
     def _examples_in(self, row: int, image: Snapped, totals: Counter[str]) -> list[Example]:
         seen, describer, labels = image.image.seen, self._scan.describer, image.particles.labels

@@ -35,7 +35,7 @@ class Evidence:
 
     @property
     def real(self) -> np.ndarray:
-        return self.real_as.any(1)
+        return np.asarray(self.real_as.any(1))
 
     @property
     def first_choices(self) -> np.ndarray:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from jaxvir.images.micrograph import Micrograph
@@ -30,7 +29,7 @@ def _rings_at(channels: Channels, places: np.ndarray) -> np.ndarray:
     columns, rows = places.round().astype(int).clip(0, np.subtract(channels.images[0].shape[::-1], 1)).T
     masks, means = RING_MASKS.reshape(RINGS, -1).T, []
     for image in channels.images:
-        padded = cv2.copyMakeBorder(image, *[RINGS] * 4, cv2.BORDER_REFLECT)
+        padded = np.pad(image, RINGS, "symmetric")
         patches = np.lib.stride_tricks.sliding_window_view(padded, RING_MASKS.shape[1:])[rows, columns]
         means.append(patches.reshape(len(rows), -1) @ masks)
     return np.hstack(means)

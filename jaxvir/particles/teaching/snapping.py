@@ -34,7 +34,7 @@ def paired(marks: Particles, finds: Particles) -> Paired:
 
     def is_repeat(mark: int) -> bool:
         near = np.flatnonzero(np.hypot(*(found.centres - marks.centres[mark]).T) <= found.lengths)
-        return any(covers(found, row, marks.centres[mark]) for row in near)
+        return any(covers(found, row, marks.centres[mark]) for row in near.tolist())
 
     missed = [mark for mark in range(len(marks)) if mark not in find_of and not is_repeat(mark)]
     return Paired(found, marks.take(np.array(missed, int)), ~np.isin(np.arange(len(finds)), rows))
@@ -65,8 +65,10 @@ def outlined_at(micrograph: Micrograph, point: np.ndarray, finder: Finder, setti
     """Only one tile round the point is searched, so that a click on a montage is as quick as any."""
     assert micrograph.pixel_size_nm is not None
     side = int(LARGEST_SIDE * PIXEL_NM / micrograph.pixel_size_nm)
-    left, top = corner = np.minimum(point - side / 2, np.subtract(micrograph.pixels.shape[::-1], side)).clip(0).astype(int)
+    left, top = corner = (
+        np.minimum(point - side / 2, np.subtract(micrograph.pixels.shape[::-1], side)).clip(0).astype(int)
+    )
     part = replace(micrograph, pixels=micrograph.pixels[top : top + side, left : left + side], scale_bar=None)
     outline = finder.outline_picks(part, Particles.at((point - corner)[None], "pick"))[0].outline
-    moved = Particle(*point.tolist(), outline=tuple((x + left, y + top) for x, y in outline))
+    moved = Particle(point[0], point[1], outline=tuple((x + left, y + top) for x, y in outline))
     return measure(micrograph, Particles.of([moved]), settings)[0]

@@ -18,7 +18,9 @@ def view_count(particles: int) -> int:
     return min(max(_VIEWS_A_LABEL // particles, 1), _MOST_VIEWS)
 
 
-def views_of(grey: np.ndarray, particle: Particle, pixel_nm: float, settings: CloseUpSettings, count: int) -> np.ndarray:
+def views_of(
+    grey: np.ndarray, particle: Particle, pixel_nm: float, settings: CloseUpSettings, count: int
+) -> np.ndarray:
     """(count, size, size), each turned another way, and every other one as another day would show it.
 
     They depend only on the particle, so that a new mark leaves the others' alone.
