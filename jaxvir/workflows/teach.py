@@ -1,8 +1,9 @@
 """Teach a model from a folder's picks, corrections or class folders."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -78,15 +79,19 @@ def _classes_without_marks(class_of: Mapping[Path, str], placed: Placed) -> dict
     }
 
 
-def _looked_at(files: Iterable[Path], scan: ScanTeacher, pixel_size: PixelSize) -> dict[Path, MarkedImage]:
+def _looked_at(
+    files: Sequence[Path], partial_marks: Mapping[Path, Particles], scan: ScanTeacher, pixel_size: PixelSize
+) -> dict[Path, MarkedImage]:
     def look(file: Path) -> MarkedImage | ImageError:
         try:
             micrograph = read_micrograph(file, pixel_size)
-            return MarkedImage(file, partial(read_micrograph, file, pixel_size), scan.look(micrograph), Particles.of())
+            seen = scan.look(micrograph, partial_marks.get(file))
+            # With the size now known, no scale bar is read again.
+            read = partial(read_micrograph, file, PixelSize(micrograph.pixel_size_nm, forced=True))
+            return MarkedImage(file, read, seen, Particles.of())
         except ImageError as error:
             return error
 
-    files = list(files)
     outcomes = dict(zip(files, bar(in_parallel(look, files), "Finding particles", len(files)), strict=True))
     problems = [f"{file}: {outcome}" for file, outcome in outcomes.items() if isinstance(outcome, ImageError)]
     if len(problems) == len(files):
@@ -146,9 +151,10 @@ def teach(
     if strangers := [own for own in families or () if folded(own) not in map(folded, (*wanted, *teacher.base.classes))]:
         raise UsageError(f"--family names {', '.join(strangers)}, which is no class: {', '.join(sorted(wanted))}.")
 
-    seen = _looked_at([*marked, *(file for own in unmarked.values() for file in own)], teacher.scan, pixel_size)
+    partial_marks = {file: own for file, own in placed.picks.items() if not (complete or file in placed.complete)}
+    seen = _looked_at([*marked, *chain(*unmarked.values())], partial_marks, teacher.scan, pixel_size)
     images = [
-        replace(seen[file], marks=placed.picks.get(file, Particles.of()), complete=complete or file in placed.complete)
+        replace(seen[file], marks=placed.picks.get(file, Particles.of()), complete=file not in partial_marks)
         for file in marked
         if file in seen
     ]

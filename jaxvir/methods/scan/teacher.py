@@ -19,6 +19,7 @@ from jaxvir.images.micrograph import Micrograph
 from jaxvir.methods.scan.marked import MarkedImage, Seen, Snapped, missed_shares, snap_marks, template_for
 from jaxvir.methods.scan.predictor import ScanPredictor, named
 from jaxvir.methods.scan.survey import Surveyor
+from jaxvir.particles.naming.close_ups import weightiest_first
 from jaxvir.particles.naming.namer import Namer
 from jaxvir.particles.outlining.settings import Template
 from jaxvir.particles.teaching import snapping, views
@@ -27,6 +28,7 @@ from jaxvir.particles.teaching.progress import LeftOut
 
 _LEAST_LARGE_SCORE = 0.22  # a faint find that looks just like the examples is one of them
 _MISSED_DESPITE_A_TEMPLATE = 0.15  # of a class's marks, for it to be learnt again
+_FINDS_FOR_A_VERDICT = 12
 _DEBRIS_FROM_AN_IMAGE = 12  # that is complete: the most convincing of the unmarked finds
 
 
@@ -56,11 +58,19 @@ class ScanTeacher:
     def _extender(self) -> Extender:
         return Extender(self._scan.namer.head)
 
-    def look(self, micrograph: Micrograph) -> Seen:
-        """The slow step. Raises `ImageError` for an image that a scan cannot use."""
+    def look(self, micrograph: Micrograph, marks: Particles | None = None) -> Seen:
+        """The slow step. Raises `ImageError` for an image that a scan cannot use.
+
+        With `marks` it is quicker: it keeps only the marked finds, and the few others that would decide the verdict.
+        """
         self._scan.served.check(micrograph.pixel_size_nm)
         surveyor, describer = self._surveyor, self._scan.describer
-        candidates = self._scan.describe(surveyor(micrograph), micrograph)
+        survey = surveyor(micrograph)
+        if marks is not None:
+            kept = ~snapping.paired(marks, survey.finds).unmarked
+            kept[weightiest_first(survey.finds)[:_FINDS_FOR_A_VERDICT]] = True
+            survey = replace(survey, finds=survey.finds.take(kept))
+        candidates = self._scan.describe(survey, micrograph)
         features = candidates.features + describer.features(candidates.waiting)
         return Seen(candidates.survey, features, duplicate_digest(micrograph), surveyor.finder.settings.templates)
 
@@ -107,7 +117,7 @@ class ScanTeacher:
 
         def left_out(row: int) -> LeftOut:
             image, marks = images[row], snapped[row].particles
-            seen = self.look(image.read()) if np.isin(marks.labels, adapted).any() else image.seen
+            seen = self.look(image.read(), marks) if np.isin(marks.labels, adapted).any() else image.seen
             return LeftOut(marks, self.output(seen, extended.namer(without=row)))
 
         checks = list(in_parallel(left_out, range(len(images))))

@@ -66,12 +66,17 @@ class CloseUpSettings:
 
     def close_ups(self, grey: np.ndarray, finds: Particles, pixel_size_nm: float) -> Iterator[np.ndarray]:
         """(views, size, size) for each find."""
-        weightiest = np.argsort(-finds.scores * finds.radii**_SIZE_POWER)[: self.reframed_finds]
+        weightiest = weightiest_first(finds)[: self.reframed_finds]
         for row, find in enumerate(finds):
             views = self.views(find, pixel_size_nm)
             if row in weightiest and not find.filament:
                 views += [View(views[0].centre, views[0].side * zoom) for zoom in self.reframings]
             yield np.stack([np.rot90(self.close_up(cut_out(grey, view)), turns) for turns, view in enumerate(views)])
+
+
+def weightiest_first(finds: Particles) -> np.ndarray:
+    """Rows, by how much they decide a verdict."""
+    return np.argsort(-finds.scores * finds.radii**_SIZE_POWER)
 
 
 def cut_out(grey: np.ndarray, view: View) -> np.ndarray:

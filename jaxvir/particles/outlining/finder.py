@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxvir.compute import machine
+from jaxvir.compute.operations import for_large_images
 from jaxvir.compute.programs import Program
 from jaxvir.core.arrays import Arrays
 from jaxvir.core.particles import Particle, Particles
@@ -37,7 +39,8 @@ class Finding:
 class Finder:
     def __init__(self, weights: Arrays, settings: FinderSettings) -> None:
         weights = {name: value.astype(np.float32) for name, value in weights.items()}
-        self.network = Program("jaxvir.particles.outlining.network:maps", weights)
+        operations = for_large_images(machine.precision())
+        self.network = Program("jaxvir.particles.outlining.network:maps", weights, operations=operations)
         self.settings = settings
 
     def __call__(self, micrograph: Micrograph) -> Finding:
