@@ -1,6 +1,7 @@
 """Time jaxvir and its peers in turn, on the same inputs, weights and cores, and print Markdown tables.
 
-Run it on a quiet Linux machine. PyTorch, timm, tifffile, onnx and onnxruntime may be in another environment:
+Run it on a quiet Linux machine; gpu.py is for one with a GPU. PyTorch, timm, tifffile, onnx and onnxruntime may be in
+another environment:
 
     python benchmarks/run.py --peer-python .venv-peers/bin/python
 """
@@ -12,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import geometric_mean, median
 
@@ -20,7 +22,7 @@ import numpy as np
 from jaxvir.backbones.catalog import ARCHITECTURES, PAPER_SIX
 from jaxvir.compute import machine
 from jaxvir.images.simulate import simulate, write_dataset, write_field
-from worker import BATCH
+from worker import BATCH, SIZE, Workload
 
 HERE = Path(__file__).resolve().parent
 JAXVIR = str(Path(sys.executable).with_name("jaxvir"))
@@ -28,6 +30,7 @@ GFLOP = {"resnet50": 8.2, "efficientnetv2": 5.7, "convnext": 8.9, "vit": 35.1, "
 # A tuned peer gets the allocator settings that jaxvir gives itself.
 TUNED = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33), "MALLOC_ARENA_MAX": "1"}
 Command = Sequence[object]
+Process = subprocess.Popen[str]
 
 
 def line(*cells: object) -> None:
@@ -40,13 +43,24 @@ def header(*cells: str) -> None:
     line(*["---"] * len(cells))
 
 
-def launch(command: Command, environment: dict[str, str] | None = None) -> subprocess.Popen[str]:
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+def launch(
+    command: Command, environment: dict[str, str] | None = None, errors: int | None = subprocess.DEVNULL
+) -> Process:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
     shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # the peers need some of a GPU's memory too
     return subprocess.Popen(list(map(str, command)), env=os.environ | shared | (environment or {}), text=True, **pipes)
 
 
-def peak_gb(process: subprocess.Popen[str]) -> float:
+def our_worker(arch: str, recipe: str, workload: Workload) -> Process:
+    return launch([sys.executable, HERE / "jaxvir_side.py", arch, recipe, *workload], errors=None)
+
+
+def peer_worker(python: str, peer: str, arch: str, workload: Workload) -> Process:
+    command = [python, "-Wignore", HERE / "timm_side.py", peer, ARCHITECTURES[arch].timm_name, *workload]
+    return launch(command, None if peer == "float32" else TUNED, errors=None)
+
+
+def peak_gb(process: Process) -> float:
     process.stdin.close()
     process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
@@ -55,22 +69,31 @@ def peak_gb(process: subprocess.Popen[str]) -> float:
     return usage.ru_maxrss / 1e6
 
 
-def race(processes: list[subprocess.Popen[str]], rounds: int) -> list[tuple[float, float]]:
-    """Each worker's median images a second and peak memory. They warm up together, and then take turns."""
+def take_turns(workers: list[Process], rounds: int) -> list[float]:
+    """Each one's median seconds for a round, or NaN if it failed. They warm up together first."""
 
-    def seconds(process: subprocess.Popen[str]) -> float:
-        return next((float(text.split()[1]) for text in process.stdout if text.startswith("seconds")), np.nan)
+    def begin(worker: Process) -> None:
+        with suppress(BrokenPipeError):
+            os.write(worker.stdin.fileno(), b"\n")
 
-    for process in processes:
-        print(file=process.stdin, flush=True)
-    for process in processes:
-        seconds(process)
-    times: list[list[float]] = [[] for _ in processes]
+    def seconds(worker: Process) -> float:
+        return next((float(text.split()[1]) for text in worker.stdout if text.startswith("seconds")), np.nan)
+
+    for worker in workers:
+        begin(worker)
+    for worker in workers:
+        seconds(worker)
+    times: list[list[float]] = [[] for _ in workers]
     for _ in range(rounds):
-        for process, own in zip(processes, times, strict=True):
-            print(file=process.stdin, flush=True)
-            own.append(seconds(process))
-    return [(BATCH / median(own), peak_gb(process)) for process, own in zip(processes, times, strict=True)]
+        for worker, own in zip(workers, times, strict=True):
+            begin(worker)
+            own.append(seconds(worker))
+    return list(np.median(times, 1))
+
+
+def race(workers: list[Process], rounds: int) -> list[tuple[float, float]]:
+    """Each one's images a second and peak memory."""
+    return [(BATCH / own, peak_gb(worker)) for worker, own in zip(workers, take_turns(workers, rounds), strict=True)]
 
 
 def whole_process(command: Command, rounds: int = 1) -> tuple[float, float]:
@@ -101,14 +124,9 @@ def inference(options: argparse.Namespace) -> None:
     print(f"\nInference in {machine.precision()}, images a second. The ceiling is {limit:.0f} GFLOP/s.")
     header("", "jaxvir", "of ceiling", "GB", *(f"{peer} (jaxvir's ratio, GB)" for peer in options.peers))
     for arch in options.arch:
-        side = [options.peer_python, HERE / "timm_side.py"]
-        peers = [
-            launch([*side, peer, ARCHITECTURES[arch].timm_name], None if peer == "float32" else TUNED)
-            for peer in options.peers
-        ]
-        (ours, memory), *theirs = race(
-            [launch([sys.executable, HERE / "jaxvir_side.py", "infer", arch, options.recipe]), *peers], options.rounds
-        )
+        peers = [peer_worker(options.peer_python, peer, arch, Workload("infer")) for peer in options.peers]
+        worker = our_worker(arch, options.recipe, Workload("infer", machine.batch_size(SIZE**2)))
+        (ours, memory), *theirs = race([worker, *peers], options.rounds)
         ratios.append([ours / rate for rate, _ in theirs])
         cells = (f"{rate:.1f} ({ours / rate:.2f}x, {gb:.1f})" for rate, gb in theirs)
         line(arch, f"{ours:.1f}", f"{ours * GFLOP[arch] / limit:.0%}", f"{memory:.1f}", *cells)
@@ -120,8 +138,8 @@ def training(options: argparse.Namespace) -> None:
     print(f"\nTraining in {machine.precision()} with its input, images a second. The ceiling is {limit:.0f} GFLOP/s.")
     header("", "jaxvir", "of ceiling", "GB", "timm float32", "GB", "ratio")
     for arch in options.arch:
-        ours = launch([sys.executable, HERE / "jaxvir_side.py", "train", arch, options.recipe])
-        theirs = launch([options.peer_python, HERE / "timm_side.py", "train", ARCHITECTURES[arch].timm_name])
+        ours = our_worker(arch, options.recipe, Workload("train"))
+        theirs = peer_worker(options.peer_python, "float32", arch, Workload("train"))
         (a, a_gb), (b, b_gb) = race([ours, theirs], options.rounds)
         line(
             arch,
