@@ -7,8 +7,11 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from jaxvir.compute import machine
 from jaxvir.images.simulate import write_dataset
 from jaxvir_cli.main import app
+
+machine.share_accelerator()  # many processes run at once
 
 COMMAND = str(Path(sys.executable).with_name("jaxvir"))
 TINY = ("--arch", "resnet18", "--image-size", "32")
@@ -24,6 +27,18 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def without_a_gpu():
+    if not machine.on_cpu():
+        pytest.skip("this is for a machine without a GPU")
+
+
+@pytest.fixture
+def with_a_gpu():
+    if machine.on_cpu():
+        pytest.skip("JAX finds no GPU")
 
 
 def jaxvir(*arguments, code=0):

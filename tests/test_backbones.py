@@ -13,11 +13,11 @@ from jaxvir.backbones.catalog import ARCHITECTURES, IMAGENET
 from jaxvir.backbones.features import correlations_of
 from jaxvir.backbones.layers import Conv, Mode
 from jaxvir.compute import machine
-from jaxvir.compute.operations import CpuOperations, ReferenceOperations, winograd
+from jaxvir.compute.operations import CpuOperations, ReferenceOperations, for_this_machine, winograd
 from jaxvir.core.errors import JaxvirError
 
 TIMM = np.load(Path(__file__).parent / "data/timm_references.npz")
-FAST = CpuOperations("float32")
+FAST = for_this_machine("float32")
 REFERENCE = ReferenceOperations("float32")
 
 
@@ -68,7 +68,7 @@ def test_gradients_and_batch_statistics_match_timm_in_training_mode(arch):
 @pytest.mark.parametrize(
     ("shape", "size", "stride"), [((9, 12), 7, 1), ((14, 15), 3, 2), ((7, 8), 3, 2), ((2, 3), 7, 1)]
 )
-def test_depthwise_equals_the_native_convolution(shape, size, stride):
+def test_depthwise_equals_the_native_convolution(shape, size, stride, without_a_gpu):
     x, kernel = probe((2, *shape, 5)), probe((size, size, 1, 5))
 
     def native(x, kernel, stride):
@@ -86,7 +86,7 @@ def test_depthwise_equals_the_native_convolution(shape, size, stride):
 
 
 @pytest.mark.parametrize("shape", [(2, 8, 12), (1, 7, 13), (3, 10, 9)])
-def test_winograd_equals_the_native_convolution(shape):
+def test_winograd_equals_the_native_convolution(shape, without_a_gpu):
     x, kernel = probe((*shape, 5)), probe((3, 3, 5, 4)) / 7
 
     def native(x, kernel):
@@ -129,7 +129,7 @@ def test_every_form_of_convolution_and_its_gradients_equal_the_native_one(seed, 
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_bfloat16_products_and_their_gradients_match_numpy_at_any_shape(seed):
+def test_bfloat16_products_and_their_gradients_match_numpy_at_any_shape(seed, without_a_gpu):
     rng, by_rows = np.random.default_rng(seed), bool(seed % 2)
     stack = [(), (1,), (3,), (2, 3)][seed // 2 % 4]
     m, k, n = rng.choice([8, 9, 49, 200] if seed < 8 else [1, 2, 8, 49], 3)
@@ -151,7 +151,7 @@ def test_bfloat16_products_and_their_gradients_match_numpy_at_any_shape(seed):
 def test_bfloat16_products_stay_close_to_float32(arch):
     backbone, x = weights.pretrained(arch), images(2, (64, 64))
     low, full = (
-        machine.jit(lambda w, x, dtype=dtype: network.build(arch, w)(x, Mode(CpuOperations(dtype)))[1])(backbone, x)
+        machine.jit(lambda w, x, dtype=dtype: network.build(arch, w)(x, Mode(for_this_machine(dtype)))[1])(backbone, x)
         for dtype in ("bfloat16", "float32")
     )
     assert 0 < relative_error(low, full) < 0.03
@@ -273,6 +273,25 @@ def test_the_two_sets_agree_through_a_network_and_back(arch, stage, dtype, forwa
     reached = [name for name in network.parameter_names(arch) if np.any(of_plain[name])]
     assert len(reached) > 20
     assert np.median([relative_error(of_fast[name], of_plain[name]) for name in reached]) < backwards
+
+
+@pytest.mark.parametrize("arch", CHECKED[:6])
+def test_a_gpu_agrees_with_the_processor_through_a_network_and_back(arch, with_a_gpu):
+    def both_ways(operations, backbone, grey):
+        def run(backbone):
+            return network.build(arch, backbone)(network.to_input(grey, IMAGENET), Mode(operations))[1]
+
+        pooled, back = jax.vjp(run, backbone)
+        return pooled, *back(probe(pooled.shape))
+
+    arrays = weights.pretrained(arch), 0.5 + 0.2 * images(2, (64, 64))[..., 0]
+    on_processor = jax.device_put(arrays, jax.devices("cpu")[0])
+    expected, of_expected = jax.device_get(jax.jit(partial(both_ways, REFERENCE))(*on_processor))
+    reached = [name for name in network.parameter_names(arch) if np.any(of_expected[name])]
+    for dtype, forwards, backwards in (("float32", 1e-4, 1e-3), ("bfloat16", 0.05, 0.3)):
+        pooled, of_pooled = jax.device_get(machine.jit(partial(both_ways, for_this_machine(dtype)))(*arrays))
+        assert relative_error(pooled, expected) < forwards, dtype
+        assert np.median([relative_error(of_pooled[name], of_expected[name]) for name in reached]) < backwards, dtype
 
 
 def lowered_for_cuda(function, *shapes):

@@ -136,7 +136,7 @@ def test_on_a_gpu_programs_are_compiled_to_repeat_exactly(as_if_on_a_gpu, monkey
     asked, jit = {}, jax.jit
     monkeypatch.setattr(jax, "jit", lambda function, **options: asked.update(options) or jit(function, **options))
     assert machine.jit(lambda x: x + 1)(1) == 2  # XLA refuses an option that it does not know
-    assert asked["compiler_options"] == {"xla_gpu_deterministic_ops": True}
+    assert asked["compiler_options"]["xla_gpu_deterministic_ops"]
 
 
 def test_on_a_gpu_a_step_starts_no_thread_and_waits_only_for_its_loss(as_if_on_a_gpu, monkeypatch):
@@ -161,6 +161,7 @@ def test_a_gpu_multiplies_in_bfloat16_from_ampere_on(as_if_on_a_gpu, monkeypatch
 
 def test_devices_are_described_by_number_and_kind(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2}, raising=False)
+    monkeypatch.setattr(jax, "default_backend", lambda: "cpu")
     assert machine.describe_devices() == "3 CPU cores"
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     monkeypatch.setattr(jax, "devices", lambda: [SimpleNamespace(device_kind="NVIDIA A100")] * 4)

@@ -98,7 +98,7 @@ def test_ordinary_commands_give_no_warning(simulated, image, tmp_path):
         assert "warning" not in in_own_process(*command, JAXVIR_CACHE=tmp_path / "cache").stderr.lower()
 
 
-def test_only_the_result_is_on_standard_output_and_a_lost_gpu_is_reported(model, image):
+def test_only_the_result_is_on_standard_output_and_a_lost_gpu_is_reported(model, image, without_a_gpu):
     result = in_own_process("predict", image, "--checkpoints", model, "--json", script=NOISY, JAX_PLATFORMS=None)
     assert json.loads(result.stdout)[0]["label"] == "wheel"
     for said in ("from Python", "round a redirection", "from C", "Falling back to cpu"):

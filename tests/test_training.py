@@ -23,6 +23,7 @@ from jaxvir.training.step import Trainer
 
 NAME = "lab-finetune-resnet18-paper"
 DEFAULT_NAME = "lab-finetune-resnet18"
+TWO_CPUS = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
 
 
 def command(simulated, folder, epochs=3):
@@ -183,7 +184,7 @@ def on_two_hosts(*arguments):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         meeting = ("--coordinator", f"127.0.0.1:{free.getsockname()[1]}", "--num-processes", 2)
-    pair = [start(*arguments, *meeting, "--process-id", rank) for rank in (0, 1)]
+    pair = [start(*arguments, *meeting, "--process-id", rank, JAX_PLATFORMS="cpu") for rank in (0, 1)]
     try:
         for process in pair:
             finish(process)
@@ -194,7 +195,7 @@ def on_two_hosts(*arguments):
 
 def test_two_devices_and_two_hosts_match_one(simulated):
     jaxvir(*command(simulated, "one", 1))
-    finish(start(*command(simulated, "devices", 1), JAX_NUM_CPU_DEVICES="2"))
+    finish(start(*command(simulated, "devices", 1), **TWO_CPUS))
     assert_same_update("devices", "one")
     on_two_hosts(*command(simulated, "hosts", 1))
     assert_same_update("hosts", "one")
@@ -203,7 +204,7 @@ def test_two_devices_and_two_hosts_match_one(simulated):
 
 def test_bfloat16_training_on_two_devices_follows_float32(simulated):
     jaxvir(*command(simulated, "full", 1))
-    finish(start(*command(simulated, "low", 1), JAXVIR_PRECISION="bfloat16", JAX_NUM_CPU_DEVICES="2"))
+    finish(start(*command(simulated, "low", 1), JAXVIR_PRECISION="bfloat16", **TWO_CPUS))
     low, full = (first_loss(folder) for folder in ("low", "full"))
     assert low != full
     assert low == pytest.approx(full, rel=0.05)
