@@ -45,7 +45,7 @@ def correlations_of(stage: Array, operations: Operations) -> Array:
     correlations = operations.gram(groups.reshape(-1, spots, size)) / spots
     first, second = np.triu_indices(size, 1)
     # Knowing that no index repeats, a deterministic GPU can scatter the gradient all at once.
-    return correlations.at[..., first, second].get(unique_indices=True).reshape(len(stage), -1)
+    return correlations.at[..., first, second].get(unique_indices=True).reshape(stage.shape[0], -1)
 
 
 def _ring_means(stage: Array, rings: Sequence[Ring]) -> Array:

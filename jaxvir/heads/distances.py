@@ -5,8 +5,9 @@ import numpy as np
 
 def squared_distances(points: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """From (points, features) and (landmarks, features) to (points, landmarks)."""
-    point_lengths, landmark_lengths = (np.einsum("nd,nd->n", rows, rows) for rows in (points, landmarks))
-    return np.maximum(point_lengths[:, None] + landmark_lengths - 2 * points @ landmarks.T, 0)
+    xp = points.__array_namespace__()  # NumPy, or JAX while a head is traced for export
+    point_lengths, landmark_lengths = (xp.einsum("nd,nd->n", rows, rows) for rows in (points, landmarks))
+    return xp.maximum(point_lengths[:, None] + landmark_lengths - 2 * points @ landmarks.T, 0)
 
 
 def unit_length(points: np.ndarray) -> np.ndarray:

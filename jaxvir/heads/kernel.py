@@ -42,7 +42,8 @@ class KernelHead:
 
     def scores(self, distances: np.ndarray) -> np.ndarray:
         """(rows, classes)."""
-        return np.exp(-self.gamma * distances) @ self.dual
+        xp = distances.__array_namespace__()  # NumPy, or JAX while it is traced for export
+        return xp.exp(-self.gamma * distances) @ self.dual
 
 
 def as_stored(landmarks: np.ndarray) -> np.ndarray:

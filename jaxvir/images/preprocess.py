@@ -7,6 +7,9 @@ from jaxvir.core.errors import ImageError
 from jaxvir.images.micrograph import Micrograph
 
 MIN_SIDE = 8
+STRETCH_PERCENTILES, STRETCH_SAMPLES, STRETCH_LIMITS = (0.5, 99.5), 2**16, (-2, 3)
+WILD_SHARE = 0.5  # of the span between those percentiles; a pixel further beyond them is wild
+STANDARD_MEAN, STANDARD_DEVIATION = 0.45, 0.22
 
 
 class BlankImageError(ImageError):
@@ -21,17 +24,17 @@ def stretched(micrograph: Micrograph) -> np.ndarray:
     if min(micrograph.pixels.shape) < MIN_SIDE:
         raise ImageError(f"the image is under {MIN_SIDE} px on a side")
     grey = micrograph.grey
-    step = max(1, round((grey.size / 2**16) ** 0.5)) | 1  # odd, so as not to follow a camera's pattern
+    step = max(1, round((grey.size / STRETCH_SAMPLES) ** 0.5)) | 1  # odd, so as not to follow a camera's pattern
     sample = grey[::step, ::step]
     sample = sample[np.isfinite(sample)]
     if sample.size == 0:
         raise BlankImageError
-    low, middle, high = map(float, np.percentile(sample, (0.5, 50, 99.5)))
+    low, high, middle = map(float, np.percentile(sample, (*STRETCH_PERCENTILES, 50)))
     missing = ~np.isfinite(grey) if micrograph.pixels.dtype.kind == "f" else np.False_
     if missing.any():
         grey[missing] = middle
     # A lone wild pixel takes its neighbours' value; a bright particle survives its own median.
-    floor, ceiling = low - (high - low) / 2, high + (high - low) / 2
+    floor, ceiling = low - (high - low) * WILD_SHARE, high + (high - low) * WILD_SHARE
     if missing.any() or grey.min() < floor or grey.max() > ceiling:
         np.copyto(grey, cv2.medianBlur(grey, 3), where=missing | (grey < floor) | (grey > ceiling))
     if high == low:
@@ -40,7 +43,7 @@ def stretched(micrograph: Micrograph) -> np.ndarray:
         raise BlankImageError
     grey -= low
     grey /= high - low
-    return np.clip(grey, -2, 3, out=grey)
+    return np.clip(grey, *STRETCH_LIMITS, out=grey)
 
 
 def resized(grey: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -55,7 +58,8 @@ def rescaled(grey: np.ndarray, zoom: float) -> np.ndarray:
 
 def standardised(grey: np.ndarray) -> np.ndarray:
     """With the mean and deviation of an ImageNet photograph in 0 to 1."""
-    return (grey - grey.mean()) * np.float32(0.22 / max(float(grey.std()), 1e-6)) + np.float32(0.45)
+    gain = np.float32(STANDARD_DEVIATION / max(float(grey.std()), 1e-6))
+    return (grey - grey.mean()) * gain + np.float32(STANDARD_MEAN)
 
 
 def whole_image(micrograph: Micrograph, size: int) -> np.ndarray:
@@ -74,7 +78,8 @@ def paper_image(micrograph: Micrograph, size: int) -> np.ndarray:
 
 def orientations(image: np.ndarray, count: int) -> list[np.ndarray]:
     """The first `count` of the eight turns and mirrorings of the last two axes."""
-    return [np.rot90(image if i < 4 else image[..., ::-1], i % 4, (-2, -1)) for i in (0, 5, 2, 7, 1, 3, 4, 6)[:count]]
+    xp = image.__array_namespace__()  # NumPy, or JAX while a probe is traced for export
+    return [xp.rot90(image if i < 4 else image[..., ::-1], i % 4, (-2, -1)) for i in (0, 5, 2, 7, 1, 3, 4, 6)[:count]]
 
 
 def canonical(image: np.ndarray) -> np.ndarray:

@@ -31,9 +31,9 @@ class FinetunePredictor(Predictor):
         self.batch, weights = machine.batch_size(settings.size**2), under("weights/", arrays)
         self._doubt = Doubt(learnt, arrays) if learnt.knows_textures else None
         if self._doubt:
-            self._classify = classifier(self._network, weights)
+            self.program = classifier(self._network, weights)
         else:
-            self._classify = Program("jaxvir.methods.finetune.network:classify", weights, network=self._network)
+            self.program = Program("jaxvir.methods.finetune.network:classify", weights, network=self._network)
             self._known = under("known/", arrays)
 
     def prepare(self, micrograph: Micrograph) -> Prepared:
@@ -44,7 +44,7 @@ class FinetunePredictor(Predictor):
         return nearest(squared_distances(points, self._known["points"].astype(np.float32)))
 
     def infer(self, prepared: list[Prepared]) -> list[Output]:
-        logits, features = self._classify([image.input for image in prepared])
+        logits, features = self.program([image.input for image in prepared])
         if self._doubt is None:
             return outputs_from(logits, self._from_nearest_known(features))
         outputs = [Output(own, novelty=0) for own in logits]
@@ -52,5 +52,5 @@ class FinetunePredictor(Predictor):
 
     def activation_map(self, micrograph: Micrograph, label: int) -> np.ndarray:
         name = "jaxvir.methods.finetune.network:activation_maps"
-        (maps,) = Program(name, self._classify.weights, network=self._network)([self.prepare(micrograph).input])
+        (maps,) = Program(name, self.program.weights, network=self._network)([self.prepare(micrograph).input])
         return maps[..., label] - maps.mean(-1)

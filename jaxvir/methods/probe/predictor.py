@@ -20,7 +20,7 @@ def classify(head: KernelHead, features: np.ndarray) -> list[Output]:
 class ProbePredictor(HeadPredictor):
     def __init__(self, settings: ProbeSettings, learnt: WholeImageLearnt, arrays: Arrays) -> None:
         super().__init__(ProbeExtractor(settings, arrays, describes=learnt.knows_textures), learnt, arrays)
-        self._head = KernelHead.from_arrays(under("head/", arrays))
+        self.head = KernelHead.from_arrays(under("head/", arrays))
 
     def classify(self, features: np.ndarray) -> list[Output]:
-        return classify(self._head, features)
+        return classify(self.head, features)

@@ -92,7 +92,7 @@ class Describer:
     def __init__(self, arch: str, weights: Arrays, settings: CloseUpSettings) -> None:
         self.settings = settings
         rings = [settings.rings, settings.rings, settings.rings, _WHOLE][: settings.stages]
-        self._network = Program("jaxvir.backbones.features:centred_statistics", weights, arch=arch, rings=rings)
+        self.network = Program("jaxvir.backbones.features:centred_statistics", weights, arch=arch, rings=rings)
 
     def features(self, close_ups: Sequence[np.ndarray]) -> list[np.ndarray]:
         """From (views, size, size) for each particle, to (views, features) for each."""
@@ -105,4 +105,4 @@ class Describer:
         """(close-ups, features) for each stage."""
         # A single one goes in twice, since it would else compile a program of its own.
         batch = [*close_ups, *close_ups] if len(close_ups) == 1 else close_ups
-        return [block[: len(close_ups)] for block in self._network(batch, BATCH)]
+        return [block[: len(close_ups)] for block in self.network(batch, BATCH)]

@@ -12,9 +12,9 @@ from jaxvir.particles.contrast import local_contrast
 from jaxvir.particles.outlining.grid import PIXEL_NM
 from jaxvir.particles.outlining.settings import FinderSettings
 
-_SURROUND_NM = 90
-_SURROUND_STEP = 8  # a wide blur is as good, and far cheaper, on a smaller copy
-_LEAST_DEVIATION = 2e-3
+SURROUND_NM = 90
+SURROUND_STEP = 8  # a wide blur is as good, and far cheaper, on a smaller copy
+LEAST_DEVIATION = 2e-3
 _GRAIN_PIXELS = 5
 _TYPICAL_GRAIN_PERCENTILE = 75  # high, so that it is the specimen's even where a grid bar covers most of the image
 
@@ -63,5 +63,5 @@ def blank_margins(grey: np.ndarray, settings: FinderSettings) -> np.ndarray:
 
 def search_contrast(grey: np.ndarray, searched: np.ndarray) -> np.ndarray:
     """Against the searched surroundings, so that a spot looks the same however the field is cut or framed."""
-    reach = _SURROUND_NM / PIXEL_NM
-    return local_contrast(grey, reach, coarseness=_SURROUND_STEP, floor=_LEAST_DEVIATION, counted=searched)
+    reach = SURROUND_NM / PIXEL_NM
+    return local_contrast(grey, reach, coarseness=SURROUND_STEP, floor=LEAST_DEVIATION, counted=searched)
