@@ -22,6 +22,7 @@ _PUBLIC = {
     "particle_table": "reports.data_frames",
     "specimen_table": "reports.data_frames",
     "population_table": "reports.data_frames",
+    "export_onnx": "export.files",
     "keep_freed_memory": "compute.allocator",
 }
 __all__ = list(_PUBLIC)

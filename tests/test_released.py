@@ -110,3 +110,8 @@ def test_a_releases_fits_are_recognised_and_can_be_joined(stored, simulated):
         assert "already fitted" in jaxvir("fit", *common, "--name", name, *options).stderr, name
     jaxvir("fit", *common, "--name", "today", *MOMENTS)
     assert as_json("evaluate", *common, "--models", "today,ecoc")["n"] == 8
+
+
+def test_a_released_scan_is_not_exported(release):
+    old = release / "jaxvir/bundled/bundled-scan"
+    assert "earlier release" in jaxvir("export", "--checkpoints", old, "--output", "model.onnx", code=1).stderr

@@ -9,7 +9,7 @@ import typer
 
 from jaxvir.core.errors import JaxvirError, UsageError
 from jaxvir.formats.display import encodable
-from jaxvir_cli import files, learning, messages, predicting, printing, teaching
+from jaxvir_cli import exporting, files, learning, messages, predicting, printing, teaching
 
 _COMMANDS = (
     predicting.predict,
@@ -19,6 +19,7 @@ _COMMANDS = (
     learning.crossval,
     files.inspect,
     files.download,
+    exporting.export,
     predicting.demo,
 )
 _FAILED, _WRONG_USAGE, _INTERRUPTED = 1, 2, 130

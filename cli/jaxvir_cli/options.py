@@ -37,6 +37,9 @@ _NUMBER: dict[str, Any] = {"parser": _positive, "metavar": "NUMBER"}
 
 Data = Annotated[str, Option(help="tem_virus, tem_virus/crops, or a folder, zip or CSV.", metavar="NAME|PATH")]
 Checkpoints = Annotated[Path, Option(help="The folder of models.", file_okay=False, metavar="DIR")]
+CheckpointsOrBundled = Annotated[
+    Path | None, Option(help="The folder of models.  [default: checkpoints, else the bundled model]", metavar="DIR")
+]
 Method = Annotated[str, Option(help="finetune, probe, scan or ecoc.")]
 Archs = Annotated[
     list[str] | None,

@@ -39,9 +39,7 @@ def predict(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace files that jaxvir did not write for these images.")
     ] = False,
-    checkpoints: Annotated[
-        Path | None, Option(help="The folder of models.  [default: checkpoints, else the bundled model]", metavar="DIR")
-    ] = None,
+    checkpoints: o.CheckpointsOrBundled = None,
     models: o.Models = None,
     method: o.MethodFilter = None,
     archs: o.Archs = None,

@@ -36,6 +36,10 @@ class KernelHead:
             "dual": self.dual,
         }
 
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """From (rows, features), not yet scaled, to their scores."""
+        return self.scores(self.distances(self.scaling(features)))
+
     def distances(self, points: np.ndarray) -> np.ndarray:
         """From scaled (rows, features) to (rows, landmarks), squared."""
         return squared_distances(points, self.landmarks)
@@ -43,7 +47,11 @@ class KernelHead:
     def scores(self, distances: np.ndarray) -> np.ndarray:
         """(rows, classes)."""
         xp = distances.__array_namespace__()  # NumPy, or JAX while it is traced for export
-        return xp.exp(-self.gamma * distances) @ self.dual
+        kernel = xp.exp(-self.gamma * distances)
+        # A row's entries are nearly equal, and the weights large and of both signs. Summed as they are, in float32,
+        # they would lose the third decimal, and differently in each library.
+        level = kernel.mean(1, keepdims=True)
+        return (kernel - level) @ self.dual + level * self.dual.sum(0, dtype=float).astype(self.dual.dtype)
 
 
 def as_stored(landmarks: np.ndarray) -> np.ndarray:

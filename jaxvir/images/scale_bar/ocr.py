@@ -1,6 +1,5 @@
 """Lines of text in a small picture, through RapidOCR, whose package holds its models."""
 
-import os
 import threading
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from jaxvir.core.telemetry import turn_off_telemetry
 from jaxvir.images.box import Box
 
 _lock = threading.Lock()  # the engine keeps each call's options on itself
@@ -22,7 +22,7 @@ class Text:
 
 @cache
 def _engine() -> Any:
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or ONNX Runtime reports its use to its makers
+    turn_off_telemetry()
     from rapidocr import RapidOCR
 
     return RapidOCR(

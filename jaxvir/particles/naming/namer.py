@@ -35,7 +35,7 @@ class Namer:
         if not features:
             return np.zeros((0, len(self.sizes) + 2))
         parts = chunks(np.concatenate(features), ROWS_AT_ONCE)
-        scores = np.vstack([self.head.scores(self.head.distances(self.head.scaling(part))) for part in parts])
+        scores = np.vstack([self.head(part) for part in parts])
         ends = np.cumsum([len(views) for views in features])
         return as_likeness(np.stack([own.mean(0) for own in np.split(scores, ends[:-1])]))
 
