@@ -222,3 +222,19 @@ def test_workbooks_give_labels_picks_pixel_sizes_and_groups(simulated):
     workbook(groups=[*rows, [files[0], 8, 1]]).save("groups.xlsx")
     with pytest.raises(JaxvirError, match=r"row 5: 000\.tif is listed again with another group"):
         read_groups(dataset, Path("groups.xlsx"))
+
+
+def test_a_damaged_workbook_is_read_or_refused_with_the_reason():
+    old = (Path(__file__).parent / "data/labels.xls").read_bytes()  # written by xlwt
+    (sheet,) = workbooks.read_sheets(old, Path("labels.xls"))
+    assert sheet.rows[:3] == [["file", "label", "size"], ["a.tif", "Orf", "1.5"], ["b.tif", "Ebola", "2"]]
+    new, causes = workbooks.workbook_of(HEADER, CELLS), set()
+    sheet_records, zip_directory = range(1400, 2200), range(len(new) - 300, len(new))
+    for content, places in ((old, sheet_records), (new, zip_directory)):
+        for place in places:
+            try:
+                list(workbooks.read_sheets(content[:place] + b"\xff" + content[place + 1 :], Path("labels")))
+            except JaxvirError as error:
+                assert "labels is not a readable workbook" in str(error) or "over the limit" in str(error)
+                causes.add(type(error.__cause__).__name__)
+    assert {"PanicException", "NotImplementedError"} <= causes

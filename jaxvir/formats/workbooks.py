@@ -47,7 +47,9 @@ def read_sheets(content: bytes, path: Path) -> Iterator[Sheet]:
                 for (top, left), (bottom, _) in sheet.merged_cell_ranges:
                     _fill_down(rows[top : bottom + 1], left)
                 yield Sheet(about.name, rows)
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (JaxvirError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:  # damage also makes calamine panic, which is no Exception and cannot be imported
         raise JaxvirError(
             f"{path} is not a readable workbook ({reason(error)}). Save it as .xlsx without a password, or as CSV."
         ) from error
