@@ -56,7 +56,7 @@ class _Plan:
             "outputs": [output._asdict() for output in network.outputs],
             "preprocessing": [step.as_json() for step in network.preprocessing],
             "left_out": network.left_out,
-            **network.settings,
+            **network.more_metadata,
         }
         proto = onnx.load_from_string(graph)
         proto.doc_string = _READING

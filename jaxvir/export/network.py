@@ -33,7 +33,7 @@ class Network:
     outputs: tuple[Tensor, ...]
     preprocessing: Sequence[Step]
     left_out: Sequence[str]  # what `predict` does besides, after the preprocessing
-    settings: Mapping[str, Any] = field(default_factory=dict)  # by which it does that
+    more_metadata: Mapping[str, Any] = field(default_factory=dict)
 
 
 def reference_function(program: Program) -> Function:

@@ -53,7 +53,7 @@ def namer_network(describer: Describer, namer: Namer) -> Network:
             "dropping debris, and leaving strangers unidentified",
             "the verdicts for a micrograph and a specimen",
         ),
-        settings={"sizes": namer.sizes, "naming": namer.settings},
+        more_metadata={"sizes": namer.sizes, "settings": namer.settings},
     )
 
 
@@ -97,7 +97,8 @@ def finder_network(finder: Finder) -> Network:
         left_out=(
             "masking borders, grid bars and scale bars",
             "trying the negative of an image whose stain may be bright",
+            *["matching the templates of taught classes that the network overlooks"] * bool(finder.settings.templates),
             "turning the maps into outlines and filaments, and measuring them",
         ),
-        settings={"stride": STRIDE, "pixel_nm": PIXEL_NM, "finding": finder.settings},
+        more_metadata={"stride": STRIDE, "pixel_nm": PIXEL_NM, "settings": finder.settings},
     )
