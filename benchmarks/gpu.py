@@ -15,7 +15,6 @@ import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +24,11 @@ import numpy as np
 from jaxvir.backbones.catalog import PAPER_SIX
 from jaxvir.compute import machine
 from jaxvir.core.parallel import chunks, cores
-from run import HERE, JAXVIR, Command, header, launch, line, our_worker, peer_worker, take_turns
+from run import HERE, JAXVIR, Command, Process, header, launch, line, our_worker, peer_worker, take_turns
 from worker import BATCH, SIZE, Workload
 
 _LARGE = 4  # times the default batch
 _BATCHES_A_ROUND = {"infer": 32, "train": 8}
-_PEERS = ("float32", "compiled")
 _FITS = (("--method", "scan"), ("--arch", "convnext"))
 _PEER_VERSIONS = "import timm, torch; print(f'PyTorch {torch.__version__} and timm {timm.__version__}')"
 
@@ -94,12 +92,21 @@ def answers(options: argparse.Namespace) -> bool:
 
 def rates(options: argparse.Namespace, archs: list[str], workload: Workload) -> np.ndarray:
     """(archs, 3) images a second: jaxvir's, plain timm's and compiled timm's."""
-    ours = [our_worker(arch, options.recipe, workload) for arch in archs]
-    peers = [peer_worker(options.peer_python, peer, arch, workload) for peer, arch in product(_PEERS, archs)]
-    seconds = take_turns(ours + peers, options.rounds)
-    for worker in ours + peers:
-        worker.communicate()
-    return workload.images / np.reshape(seconds, (-1, len(archs))).T
+
+    def timed(workers: list[Process]) -> np.ndarray:
+        seconds = take_turns(workers, options.rounds)
+        for worker in workers:
+            worker.communicate()
+        return workload.images / np.array(seconds)
+
+    def peers(kind: str) -> list[Process]:
+        return [peer_worker(options.peer_python, kind, arch, workload) for arch in archs]
+
+    plain = timed(peers("float32"))  # by themselves, since they take as much memory as the other two
+    ours, compiled = np.split(
+        timed([our_worker(arch, options.recipe, workload) for arch in archs] + peers("compiled")), 2
+    )
+    return np.column_stack([ours, plain, compiled])
 
 
 def against_timm(options: argparse.Namespace, work: str, default_batch: int) -> bool:
@@ -136,7 +143,7 @@ def main() -> None:
     parser.add_argument("--pytest", default="", help="more arguments for it, as one string")
     parser.add_argument("--arch", nargs="+", choices=PAPER_SIX, default=PAPER_SIX)
     parser.add_argument("--recipe", choices=("default", "paper"), default="paper", help="the paper's is the peer's")
-    parser.add_argument("--together", type=int, default=1, help="backbones to compile at once; each needs 20 GB")
+    parser.add_argument("--together", type=int, default=1, help="backbones to compile at once, for a large GPU")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--rehearse", action="store_true", help="run even without a GPU")
     options = parser.parse_args()
