@@ -18,7 +18,7 @@ from jaxvir.heads.balance import class_weights
 from jaxvir.methods.finetune.network import weighted_cross_entropy
 from jaxvir.models.model import Model
 from jaxvir.storage import checkpoint
-from jaxvir.training import loop
+from jaxvir.training import loop, pipeline
 from jaxvir.training.step import Trainer
 
 NAME = "lab-finetune-resnet18-paper"
@@ -69,6 +69,14 @@ def test_class_weights_and_loss_follow_the_papers_equations():
     logits = np.log(np.array([[0.8, 0.2], [0.6, 0.4]], np.float32))
     expected = -(0.5 * np.log(0.8) + 1.5 * np.log(0.4)) / 2
     assert np.divide(*weighted_cross_entropy(logits, np.array([0, 1]), weights)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+def test_batches_of_any_size_pass_over_every_example_in_turn(size):
+    stream = pipeline.batches(6, lambda index, rng: index, size, 0, 0)
+    passes = np.concatenate([next(stream) for _ in range(12 // size)]).reshape(2, 6)
+    assert (np.sort(passes) == np.arange(6)).all()
+    assert (passes[0] != passes[1]).any()
 
 
 def test_early_stopping_keeps_the_best_epoch():
