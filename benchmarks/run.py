@@ -1,8 +1,9 @@
 """Time jaxvir and its peers in turn, on the same inputs, weights and cores, and print Markdown tables.
 
-Run it on a quiet Linux machine; gpu.py is for one with a GPU. PyTorch, timm, tifffile, onnx and onnxruntime may be in
-another environment:
+Run it on a quiet Linux machine; gpu.py is for one with a GPU. PyTorch, timm, tifffile, onnx, onnxruntime and OpenVINO
+may be in another environment:
 
+    .venv-peers/bin/pip install --no-deps openvino  # without its telemetry package
     python benchmarks/run.py --peer-python .venv-peers/bin/python
 """
 
@@ -29,6 +30,7 @@ JAXVIR = str(Path(sys.executable).with_name("jaxvir"))
 GFLOP = {"resnet50": 8.2, "efficientnetv2": 5.7, "convnext": 8.9, "vit": 35.1, "deit": 9.2, "swin": 9.0}  # an image
 # A tuned peer gets the allocator settings that jaxvir gives itself.
 TUNED = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33), "MALLOC_ARENA_MAX": "1"}
+OPENVINO_SIDE, OPENVINO_BATCH = HERE / "openvino_side.py", 4
 Command = Sequence[object]
 Process = subprocess.Popen[str]
 
@@ -48,6 +50,7 @@ def launch(
 ) -> Process:
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": errors}
     shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # the peers need some of a GPU's memory too
+    shared["ORT_DISABLE_TELEMETRY"] = "1"
     return subprocess.Popen(list(map(str, command)), env=os.environ | shared | (environment or {}), text=True, **pipes)
 
 
@@ -56,7 +59,10 @@ def our_worker(arch: str, recipe: str, workload: Workload) -> Process:
 
 
 def peer_worker(python: str, peer: str, arch: str, workload: Workload) -> Process:
-    command = [python, "-Wignore", HERE / "timm_side.py", peer, ARCHITECTURES[arch].timm_name, *workload]
+    side = [HERE / "timm_side.py", peer]
+    if peer == "openvino":
+        side, workload = [OPENVINO_SIDE], workload._replace(batch=OPENVINO_BATCH)
+    command = [python, "-Wignore", *side, ARCHITECTURES[arch].timm_name, *workload]
     return launch(command, None if peer == "float32" else TUNED, errors=None)
 
 
@@ -122,6 +128,9 @@ def ceiling(dtype: str) -> float:
 def inference(options: argparse.Namespace) -> None:
     limit, ratios = ceiling(machine.precision()), []
     print(f"\nInference in {machine.precision()}, images a second. The ceiling is {limit:.0f} GFLOP/s.")
+    if "openvino" in options.peers:
+        description = subprocess.check_output([options.peer_python, OPENVINO_SIDE], text=True).strip()
+        print(f"{description}, in batches of {OPENVINO_BATCH}.")
     header("", "jaxvir", "of ceiling", "GB", *(f"{peer} (jaxvir's ratio, GB)" for peer in options.peers))
     for arch in options.arch:
         peers = [peer_worker(options.peer_python, peer, arch, Workload("infer")) for peer in options.peers]
@@ -225,7 +234,7 @@ def methods(options: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parts, peers = (
         {part.__name__: part for part in (inference, training, commands, methods)},
-        ("float32", "tuned", "compiled", "onnx"),
+        ("float32", "tuned", "compiled", "onnx", "openvino"),
     )
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--peer-python", default=sys.executable)
