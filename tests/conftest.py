@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -66,6 +67,20 @@ def finish(process, code=0):
     assert process.returncode == code, err
     assert "Traceback" not in err, err
     return out, err
+
+
+def program(name):
+    if not shutil.which(name) and "CI" not in os.environ:
+        pytest.skip(f"{name} is not installed")
+    return shutil.which(name)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture(scope="session")

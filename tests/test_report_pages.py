@@ -2,7 +2,6 @@
 
 import base64
 import io
-import os
 import re
 import shutil
 import statistics
@@ -14,9 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import program
 from made_up_answers import answered, copies, disc, lattice, publish, unreadable
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from jaxvir import read_micrograph
 from jaxvir.core.particles import UNIDENTIFIED, Particle
@@ -24,18 +24,6 @@ from jaxvir.reports import contents
 from jaxvir.reports.scene import Scene
 
 MOST_BYTES, MOST_SECONDS = 20_000_000, 2
-
-
-def program(name):
-    if not shutil.which(name) and "CI" not in os.environ:
-        pytest.skip(f"{name} is not installed")
-    return shutil.which(name)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture

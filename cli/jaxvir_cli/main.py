@@ -9,10 +9,11 @@ import typer
 
 from jaxvir.core.errors import JaxvirError, UsageError
 from jaxvir.formats.display import encodable
-from jaxvir_cli import exporting, files, learning, messages, predicting, printing, teaching
+from jaxvir_cli import exporting, files, learning, messages, predicting, printing, reviewing, teaching
 
 _COMMANDS = (
     predicting.predict,
+    reviewing.review,
     teaching.teach,
     learning.fit,
     learning.evaluate,

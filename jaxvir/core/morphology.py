@@ -24,6 +24,7 @@ _MEMBERS = {
 # These families' viruses are named after them, or as near as a micrograph can show. Every other virus has look-alikes,
 # if not among the classes then outside them: vaccinia and mpox look like cowpox, and sapovirus like norovirus.
 _TOLD_BY_SIGHT = {"adenovirus", "astrovirus", "orthomyxovirus", "papillomavirus", "rotavirus"}
+FAMILIES = tuple(_MEMBERS)
 _FAMILY = {member: family for family, members in _MEMBERS.items() for member in members}
 
 

@@ -112,11 +112,8 @@ def _corrected(sample: Sample) -> Sample:
     )
 
 
-def with_picks(samples: list[Sample], source: Path | None, *, as_typed: bool = False) -> list[Sample]:
-    """Attach the picks in `source`, a file or a folder of them; without one, those that lie beside each image.
-
-    Corrections are always attached. With `as_typed`, a label that is no class is never taken to stand for one.
-    """
+def with_listed_picks(samples: list[Sample], source: Path | None) -> list[Sample]:
+    """Attach the picks in `source`, a file or a folder of them; without one, those that lie beside each image."""
     files = [sample.file for sample in samples]
     if source is None:
         listings = list(_read_beside(files))
@@ -140,5 +137,10 @@ def with_picks(samples: list[Sample], source: Path | None, *, as_typed: bool = F
             return replace(sample, picks=(Picks(particles),))
         return sample
 
-    samples = [_corrected(picked(sample)) for sample in samples]
+    return [picked(sample) for sample in samples]
+
+
+def with_picks(samples: list[Sample], source: Path | None, *, as_typed: bool = False) -> list[Sample]:
+    """Attach their picks and their corrections. With `as_typed`, no label is taken to stand for its image's class."""
+    samples = [_corrected(sample) for sample in with_listed_picks(samples, source)]
     return samples if as_typed else _with_folders_classes(samples)

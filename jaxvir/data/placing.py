@@ -24,7 +24,7 @@ from jaxvir.data.same_particles import SAME_SPOT, overridden
 from jaxvir.data.samples import Picks, Sample
 from jaxvir.data.slips import AS_STATED, Slip, possible_slips
 from jaxvir.formats.axes import CORNER_TO_CENTRE, Axes, is_mrc
-from jaxvir.formats.corrections import corrections_file
+from jaxvir.formats.corrections import corrections_file, size_mismatch
 from jaxvir.formats.image_particles import grouped
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.preprocess import stretched
@@ -283,9 +283,9 @@ def place_samples(samples: Mapping[Frame, Sample], read: ReadImage) -> Placed:
     for frame, sample in samples.items():
         if not (corrections := sample.corrections):
             continue
-        if misfit := corrections.misfit(frame.width, frame.file_height):
+        if why := size_mismatch(corrections.image_size, (frame.width, frame.file_height)):
             file = corrections_file(frame.file)
-            placed.problems.append(f"The corrections in {file} cannot be used: {misfit}. Move that file away.")
+            placed.problems.append(f"The corrections in {file} cannot be used: {why}. Move that file away.")
         elif len(corrections.particles):
             placed.picks[frame.file] = overridden(placed.picks.get(frame.file, Particles.of()), corrections.particles)
             placed.families |= corrections.families

@@ -11,11 +11,13 @@ SAME_SPOT = 1.5  # pixels: formats round the same pick differently
 _MOST_RATIO = 3  # of two radii: a speck on a virus lies inside its outline, and is not the virus
 
 
-def _reach(table: Particles, row: int) -> float:
-    """The furthest from its centre that the particle goes."""
-    marks = np.concatenate([table.outlines[row], table.traces[row]]) - table.centres[row]
-    sizes = [SAME_SPOT, table.radii[row], math.hypot(*table.boxes[row]) / 2, np.hypot(*marks.T).max(initial=0)]
-    return max(size for size in sizes if not math.isnan(size))
+def _reaches(table: Particles) -> np.ndarray:
+    """The furthest from its centre that each particle goes."""
+    reaches = np.fmax(np.fmax(table.radii, np.hypot(*table.boxes.T) / 2), SAME_SPOT)
+    for marks in (table.outlines, table.traces):
+        owners = np.repeat(np.arange(len(table)), [len(own) for own in marks])
+        np.maximum.at(reaches, owners, np.hypot(*(np.concatenate(list(marks)) - table.centres[owners]).T))
+    return reaches
 
 
 def covers(table: Particles, row: int, place: np.ndarray) -> bool:
@@ -34,7 +36,7 @@ def _covered(table: Particles, other: Particles) -> set[tuple[int, int]]:
     """The rows of `table`, each with every row of `other` whose centre lies on it."""
     from scipy.spatial import KDTree
 
-    nearby = KDTree(other.centres).query_ball_point(table.centres, [_reach(table, row) for row in range(len(table))])
+    nearby = KDTree(other.centres).query_ball_point(table.centres, _reaches(table))
     return {(row, near) for row, own in enumerate(nearby) for near in own if covers(table, row, other.centres[near])}
 
 

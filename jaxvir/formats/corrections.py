@@ -31,16 +31,12 @@ class Corrections:
     families: Mapping[str, str] = field(default_factory=dict)  # of the new classes, by name
     image_size: tuple[int, int] | None = None  # the file's width and height, with any data bar
 
-    @property
-    def is_empty(self) -> bool:
-        return not (len(self.particles) or self.complete or self.pixel_size_nm)
 
-    def misfit(self, width: int, height: int) -> str:
-        """Why they cannot be those of an image of this size. Empty if they can."""
-        if self.image_size is None or self.image_size == (width, height):
-            return ""
-        made_on = " x ".join(map(str, self.image_size))
-        return f"they were made on an image of {made_on} px, and this one has {width} x {height}"
+def size_mismatch(made_on: tuple[int, int] | None, size: tuple[int, int]) -> str:
+    """Why corrections with that `image_size` cannot be those of an image of this size. Empty if they can."""
+    if made_on is None or made_on == size:
+        return ""
+    return "they were made on an image of {} x {} px, and this one has {} x {}".format(*made_on, *size)
 
 
 class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -57,11 +53,15 @@ class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     @classmethod
     def of(cls, particle: Particle) -> "Decision":
         def rounded(points: tuple[Point, ...]) -> tuple[Point, ...]:
-            return tuple(map(tuple, np.round(points, _DECIMALS).tolist()))
+            return tuple(map(tuple, np.round(np.array(points, float), _DECIMALS).tolist()))
 
         [(x, y)] = rounded(((particle.x, particle.y),))
         radius = round(particle.radius or 0, _DECIMALS) or None
         return cls(x, y, particle.label, radius, particle.filament, rounded(particle.trace), rounded(particle.outline))
+
+    @property
+    def place(self) -> Point:
+        return self.x, self.y
 
     @property
     def particle(self) -> Particle:
@@ -75,19 +75,21 @@ class _Header(msgspec.Struct):
     version: Annotated[int, msgspec.Meta(ge=1)]
 
 
-class _File(_Header):
+class Stored(msgspec.Struct, frozen=True):
+    """The rest of the file. Unlike `Corrections`, it is quick to change by one particle among thousands."""
+
     image_size: tuple[int, int] | None = None
     pixel_size_nm: Positive | None = None
     complete: bool = False
     families: dict[str, str] = {}
-    particles: list[Decision] = []
+    particles: tuple[Decision, ...] = ()
 
 
 def corrections_file(image: Path) -> Path:
     return image.with_name(image.name + SUFFIX)
 
 
-def read_corrections(image: Path) -> Corrections | None:
+def read_stored(image: Path) -> Stored | None:
     """None if the image has no such file. One that cannot be read raises the cause: it holds somebody's work."""
     path = corrections_file(image)
     if not os.path.isfile(path):
@@ -96,29 +98,37 @@ def read_corrections(image: Path) -> Corrections | None:
         text = read_text(path)
         if msgspec.json.decode(text, type=_Header).version > VERSION:
             raise JaxvirError(f"{path} was written by a newer jaxvir. Upgrade to read it.")
-        stored = msgspec.json.decode(text, type=_File)
+        return msgspec.json.decode(text, type=Stored)
     except (msgspec.DecodeError, RecursionError) as error:
         raise JaxvirError(f"{path} is damaged ({reason(error)}). Mend it, or move it away.") from error
+
+
+def read_corrections(image: Path) -> Corrections | None:
+    if (stored := read_stored(image)) is None:
+        return None
     particles = Particles.of(decision.particle for decision in stored.particles).numbered()
     return Corrections(particles, stored.complete, stored.pixel_size_nm, stored.families, stored.image_size)
 
 
-def _text(corrections: Corrections) -> bytes:
+def _text(stored: Stored) -> bytes:
     """A line for each field and each particle, so that a person can read it and two versions can be compared."""
-    used = {name: family for name, family in corrections.families.items() if name in corrections.particles.labels}
-    stored = _File(
-        "jaxvir corrections", VERSION, corrections.image_size, corrections.pixel_size_nm, corrections.complete, used
-    )
-    values = {name: msgspec.json.encode(value) for name, value in msgspec.structs.asdict(stored).items()}
-    rows = (b"\n    " + msgspec.json.encode(Decision.of(particle)) for particle in corrections.particles)
-    values["particles"] = b"[" + b",".join(rows) + b"\n  ]"
-    return b"{\n" + b",\n".join(b'  "%s": %s' % (name.encode(), value) for name, value in values.items()) + b"\n}\n"
+    fields = msgspec.structs.asdict(_Header("jaxvir corrections", VERSION)) | msgspec.structs.asdict(stored)
+    rows = b",".join(b"\n    " + msgspec.json.encode(decision) for decision in fields.pop("particles"))
+    lines = [b'  "%s": %s' % (name.encode(), msgspec.json.encode(value)) for name, value in fields.items()]
+    return b'{\n%s,\n  "particles": [%s\n  ]\n}\n' % (b",\n".join(lines), rows)
 
 
-def write_corrections(image: Path, corrections: Corrections) -> None:
+def write_stored(image: Path, stored: Stored) -> None:
     """In one step. An image of which nothing is said has no file."""
-    if corrections.is_empty:
+    if not (stored.particles or stored.complete or stored.pixel_size_nm):
         corrections_file(image).unlink(missing_ok=True)
         return
     with replacing(corrections_file(image)) as scratch:
-        scratch.write_bytes(_text(corrections))
+        scratch.write_bytes(_text(stored))
+
+
+def write_corrections(image: Path, corrections: Corrections) -> None:
+    decisions, families = tuple(map(Decision.of, corrections.particles)), dict(corrections.families)
+    write_stored(
+        image, Stored(corrections.image_size, corrections.pixel_size_nm, corrections.complete, families, decisions)
+    )

@@ -11,7 +11,8 @@ from jaxvir.images.kinds import looks_like_image, stem_of
 from jaxvir.images.vendor import tia_partners
 
 OVERLAY_SUFFIX = ".overlay.png"
-_CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "crop_outlines"}
+REPORT_FOLDER = "jaxvir-report"  # which `review` writes among the images
+_CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "crop_outlines", REPORT_FOLDER}
 _MASK_ENDING = re.compile(r"[_.-](cp_)?(masks?|seg|segmentation|flows|outlines)$|_cp_output$|_labels$")
 
 

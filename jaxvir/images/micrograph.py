@@ -49,6 +49,11 @@ class Micrograph:
         return len(self.pixels) + (0 if self.strip is None else len(self.strip))
 
     @property
+    def file_size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.pixels.shape[1], self.file_height
+
+    @property
     def grey(self) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             return self.pixels.astype(np.float32)

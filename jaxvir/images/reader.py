@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from jaxvir.core.errors import ImageError, JaxvirError, reason
-from jaxvir.formats.corrections import corrections_file, read_corrections
+from jaxvir.formats.corrections import corrections_file, read_stored, size_mismatch
 from jaxvir.images import drawn
 from jaxvir.images.kinds import FORMATS, format_of, suffix_of
 from jaxvir.images.metadata.sidecars import sidecars_of, with_sidecars
@@ -62,13 +62,13 @@ def _decode(path: Path) -> Micrograph:
 def _as_corrected(micrograph: Micrograph, path: Path) -> Micrograph:
     """A person who calibrates an image has seen what its file states, and so overrules it."""
     try:
-        corrections = read_corrections(path)
+        corrections = read_stored(path)
     except JaxvirError as error:
         return micrograph.noting(f"its corrections were ignored ({error})")
     if corrections is None or corrections.pixel_size_nm is None:
         return micrograph
-    if misfit := corrections.misfit(micrograph.pixels.shape[1], micrograph.file_height):
-        return micrograph.noting(f"its corrections were ignored ({misfit})")
+    if why := size_mismatch(corrections.image_size, micrograph.file_size):
+        return micrograph.noting(f"its corrections were ignored ({why})")
     nm, stated = corrections.pixel_size_nm, micrograph.pixel_size_nm
     corrected = replace(micrograph, pixel_size_nm=nm, pixel_size_source="corrections")
     instead = f", not {stated:.4g} ({micrograph.pixel_size_source})" if stated else ""

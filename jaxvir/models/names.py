@@ -12,7 +12,10 @@ _MAX_BYTES = 230  # leaves room, in a file's name of 255, for what locks and rep
 
 
 def default_name(data_name: str, method: str, settings: Settings) -> str:
-    ending = "-".join(filter(None, (method, "+".join(settings.archs), *settings.tags)))
+    return safe_name(data_name, "-".join(filter(None, (method, "+".join(settings.archs), *settings.tags))))
+
+
+def safe_name(data_name: str, ending: str) -> str:
     data_name = re.sub(_UNSAFE, "_", data_name).encode()[: _MAX_BYTES - len(ending) - 1].decode(errors="ignore")
     return "-".join(filter(None, (data_name, ending))).lstrip(".")
 

@@ -39,11 +39,11 @@ class CloseUp:
 
 def frame_nm(members: Sequence[Member]) -> float:
     """The side that a gallery of these gives to all but the largest."""
-    extents_nm = [_subject(member.particle)[1] * (member.answer.pixel_size_nm or 0) for member in members]
+    extents_nm = [subject_of(member.particle)[1] * (member.answer.pixel_size_nm or 0) for member in members]
     return _FRAME * float(np.percentile(extents_nm, _LARGER_PERCENTILE))
 
 
-def _subject(particle: Particle) -> tuple[np.ndarray, float]:
+def subject_of(particle: Particle) -> tuple[np.ndarray, float]:
     """The middle and the side of the square that holds the particle, or a stretch of a long filament."""
     outline = outline_of(particle)
     middle, extent = (outline.min(0) + outline.max(0)) / 2, max(float(np.ptp(outline, axis=0).max()), 1.0)
@@ -54,7 +54,7 @@ def _subject(particle: Particle) -> tuple[np.ndarray, float]:
 
 def close_up(grey: np.ndarray, particle: Particle, frame: float) -> CloseUp:
     """It fills a frame of so many pixels. Its contrast is its own, so that a pool of stain hides no particle."""
-    middle, extent = _subject(particle)
+    middle, extent = subject_of(particle)
     half, size = _SPARE * max(frame, _FRAME * extent) / 2, np.array(grey.shape[::-1])
     corner = np.floor(middle - half).clip(0, size - 1)
     left, top = corner.astype(int).tolist()

@@ -108,7 +108,7 @@ def specimen_page(
         statuses=Counter(answer.status for answer in specimen.answers),
         pixel_sizes=sorted({answer.pixel_size_nm for answer in specimen.answers if answer.pixel_size_nm}),
         particles=sum(len(answer.particles or ()) for answer in specimen.answers),
-        corrected=sum(map(_corrected, specimen.answers)),
+        corrected=sum(answer.corrected for answer in specimen.answers),
         histograms=_histograms,
         colour_of=partial(colour_of, classes=specimen.answers[0].classes),
     )
@@ -116,10 +116,6 @@ def specimen_page(
 
 def micrograph_page(answer: Answer, drawing: Drawing, key: str) -> bytes:
     return pages.render("micrograph.html", entry=Entry(1, legible(answer.file.name), answer, drawing), key=key)
-
-
-def _corrected(answer: Answer) -> int:
-    return 0 if answer.particles is None else int((answer.particles.makers == "correction").sum())
 
 
 def _histograms(population: Population) -> list[Histogram]:

@@ -41,6 +41,8 @@ class Answer:
     area_um2: float | None = None  # in which it looked
     group: str | None = None  # its specimen, if its folder's name does not say
     taxonomy: Taxonomy = field(default_factory=Taxonomy)
+    rejected: int = 0  # by a person, and so not among the particles
+    by_count: bool = False  # corrections have overturned the model's verdict: the probabilities are shares of particles
 
     @property
     def specimen(self) -> str:
@@ -58,6 +60,11 @@ class Answer:
     def verdict(self) -> str:
         """What the image is said to show: no more than the family, if no more is vouched for."""
         return self.row()["morphology" if self.status == "family_only" else "label"]
+
+    @property
+    def corrected(self) -> int:
+        """How many of its particles a person has named."""
+        return 0 if self.particles is None else int((self.particles.makers == "correction").sum())
 
     def counts(self) -> Counter[str]:
         """How many particles have each name."""

@@ -49,7 +49,13 @@ def _from_whole_images(specimen: Specimen) -> str:
 
 def notes(specimen: Specimen) -> tuple[str, ...]:
     """Sentences on what the conclusion leaves out."""
-    return (*_on_populations(specimen), *_on_micrographs(specimen))
+    return (*_on_populations(specimen), *_on_micrographs(specimen), *_on_corrections(specimen.answers))
+
+
+def _on_corrections(answers: Sequence[Answer]) -> Iterator[str]:
+    named, rejected = sum(answer.corrected for answer in answers), sum(answer.rejected for answer in answers)
+    if named or rejected:
+        yield f"Corrected by a person, who named {counted(named, 'particle')} and rejected {rejected:,}."
 
 
 def _on_populations(specimen: Specimen) -> Iterator[str]:

@@ -19,12 +19,17 @@ _LOOK_ALIKES_IN_ONE_FIELD = 10
 
 
 def is_firm(member: Member) -> bool:
-    """It has a name, in a micrograph that is vouched for."""
+    """It has a name, from a person or in a micrograph that is vouched for."""
     answer = member.answer
+    if member.is_corrected:
+        return member.label != UNIDENTIFIED
     if answer.status not in VOUCHED or member.label == UNIDENTIFIED:
         return False
     # A scan that cannot say `unidentified` gives every speck a name, so only its verdict's own name counts.
-    return answer.has_survey_columns or (answer.label is not None and member.label == answer.label.name)
+    # A verdict that a person has overturned likewise vouches for no other.
+    return (answer.has_survey_columns and not answer.by_count) or (
+        answer.label is not None and member.label == answer.label.name
+    )
 
 
 def micrographs_of(members: Iterable[Member]) -> int:
@@ -37,14 +42,17 @@ def confirmed_by_particles(members: Sequence[Member], area_um2: float) -> list[s
     loose: list[Member] = []
     for member in members:
         (firm[member.kind] if is_firm(member) else loose).append(member)
-    for kind in [kind for kind, own in firm.items() if not _are_enough(own, area_um2)]:
+    # The rules below guard against a model's accidents, which a person's word is not.
+    given = {kind for kind, own in firm.items() if sum(member.is_corrected for member in own) >= SEVERAL}
+    for kind in [kind for kind, own in firm.items() if kind not in given and not _are_enough(own, area_um2)]:
         loose += firm.pop(kind)
     confirmed: list[str] = []
     for kind in sorted(firm, key=lambda kind: (-micrographs_of(firm[kind]), -len(firm[kind]), kind)):
         own, build = firm[kind], Build.of(firm[kind])
         look_alikes = [firm[other] for other in confirmed if build.is_like(Build.of(firm[other]))]
         open_to_it = [member for member in loose if member.kind not in confirmed]
-        if _is_borne_out(kind, own, open_to_it) and all(_stands_beside(own, other) for other in look_alikes):
+        holds = _is_borne_out(kind, own, open_to_it) and all(_stands_beside(own, other) for other in look_alikes)
+        if holds or kind in given:
             confirmed.append(kind)
     return confirmed
 

@@ -10,6 +10,8 @@ from jaxvir.verdicts.answer import Answer
 from jaxvir.verdicts.panel import Panel
 from jaxvir.verdicts.statuses import Verdicts, judge
 
+_MIXTURE = "particles: "
+
 
 def conclude(read: Answer, outputs: Sequence[Output], panel: Panel) -> Answer:
     """Complete what reading the file showed, from an output of each member of the hybrid that answers for it."""
@@ -27,7 +29,7 @@ def conclude(read: Answer, outputs: Sequence[Output], panel: Panel) -> Answer:
         particles=output.particles,
         area_um2=output.area_um2,
     )
-    return _noting_mixture(answer)
+    return noting_mixture(answer)
 
 
 def _reasons(output: Output, verdicts: Verdicts, classes: Sequence[str]) -> list[str]:
@@ -47,9 +49,9 @@ def _reasons(output: Output, verdicts: Verdicts, classes: Sequence[str]) -> list
     return reasons
 
 
-def _noting_mixture(answer: Answer) -> Answer:
-    counts = answer.counts()
-    if len(counts) < 2:
-        return answer
-    mixture = ", ".join(f"{count} {name}" for name, count in counts.most_common())
-    return replace(answer, notes=(*answer.notes, f"particles: {mixture}"))
+def noting_mixture(answer: Answer) -> Answer:
+    """In place of any such note that it had before its particles were corrected."""
+    counts, notes = answer.counts(), [note for note in answer.notes if not note.startswith(_MIXTURE)]
+    if len(counts) > 1:
+        notes.append(_MIXTURE + ", ".join(f"{count} {name}" for name, count in counts.most_common()))
+    return replace(answer, notes=tuple(notes))

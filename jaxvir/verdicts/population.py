@@ -45,6 +45,10 @@ class Member:
         return float(np.nan_to_num(self._table.scores[self.row]))
 
     @property
+    def is_corrected(self) -> bool:
+        return self._table.makers[self.row].item() == "correction"
+
+    @property
     def filament(self) -> bool:
         return self._table.filaments[self.row].item()
 
