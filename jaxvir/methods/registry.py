@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from jaxvir.core.errors import UsageError
-from jaxvir.methods.base import Method, StoredMethod
+from jaxvir.methods.base import Method
 
 METHODS = ("finetune", "ecoc", "probe", "scan")  # packages beside this file, each with a METHOD
 # More packages, and the --method that each answers to. A ring scan is only opened: none is fitted any more.
@@ -19,7 +19,3 @@ def method_named(name: str) -> Method[Any, Any]:
 
 def design_named(name: str) -> Method[Any, Any]:
     return import_module(f"jaxvir.methods.{name}").METHOD if name in OTHER_DESIGNS else method_named(name)
-
-
-def stored_method(name: str) -> StoredMethod[Any, Any]:
-    return design_named(name)

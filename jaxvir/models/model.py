@@ -13,7 +13,7 @@ from jaxvir.core.errors import reason
 from jaxvir.core.output import Output
 from jaxvir.core.particles import Particles
 from jaxvir.methods.base import Predictor
-from jaxvir.methods.registry import stored_method
+from jaxvir.methods.registry import design_named
 from jaxvir.models.migrations import migrated
 from jaxvir.storage import checkpoint
 from jaxvir.storage.cache import fingerprint
@@ -22,7 +22,7 @@ from jaxvir.storage.cache import fingerprint
 def _typed(stored: checkpoint.Json, folder: Path) -> Card[Any, Any]:
     try:
         current = migrated(stored)
-        method = stored_method(current["method"])
+        method = design_named(current["method"])
         return msgspec.convert(current, Card[method.settings_type, method.learnt_type])  # type: ignore[name-defined]
     except (KeyError, msgspec.ValidationError) as error:
         raise checkpoint.damaged(folder, f"{checkpoint.CARD}: {reason(error)}") from error
@@ -82,6 +82,6 @@ class Model:
     @cached_property
     def predictor(self) -> Predictor:
         arrays = self._arrays or self.read_arrays()
-        predictor = stored_method(self.card.method).predictor(self.card.settings, self.card.learnt, arrays)
+        predictor = design_named(self.card.method).predictor(self.card.settings, self.card.learnt, arrays)
         self._arrays = None  # it has its own copy
         return predictor

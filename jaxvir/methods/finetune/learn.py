@@ -26,7 +26,7 @@ from jaxvir.methods.base import Fitted, Job
 from jaxvir.methods.doubt_learning import Descriptions, KnownRows, with_doubt
 from jaxvir.methods.finetune.head import random_head, solved_head
 from jaxvir.methods.finetune.network import without_head
-from jaxvir.methods.finetune.optimising import make_batches, make_trainer
+from jaxvir.methods.finetune.optimising import PATIENCE, make_batches, make_trainer
 from jaxvir.methods.finetune.predictor import classifier, network_input
 from jaxvir.methods.finetune.settings import (
     POOLED_ONLY,
@@ -38,8 +38,6 @@ from jaxvir.methods.finetune.settings import (
 from jaxvir.storage.cache import cache_dir
 from jaxvir.training import loop
 from jaxvir.training.step import Trainer
-
-PATIENCE = 5
 
 
 def _inputs(job: Job[FinetuneSettings], rows: np.ndarray) -> np.ndarray:

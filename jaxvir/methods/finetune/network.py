@@ -80,9 +80,13 @@ def _inferred_blocks(weights: Weights, grey: Array, operations: Operations, netw
     return _blocks(build(network.arch, without_head(weights)), grey, Mode(operations), network)
 
 
-def _logits(weights: Weights, blocks: list[_Block]) -> Array:
-    features = jnp.concatenate([block.features for block in blocks], -1)
+def head_logits(weights: Weights, features: Any) -> Any:
+    """From (batch, width), in NumPy or in JAX."""
     return ((features - weights["head.centre"]) * weights["head.scale"]) @ weights["head.weight"] + weights["head.bias"]
+
+
+def _logits(weights: Weights, blocks: list[_Block]) -> Array:
+    return head_logits(weights, jnp.concatenate([block.features for block in blocks], -1))
 
 
 def feature_blocks(weights: Weights, grey: Array, *, operations: Operations, network: NetworkSettings) -> list[Array]:

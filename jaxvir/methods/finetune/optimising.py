@@ -19,6 +19,7 @@ from jaxvir.training import pipeline
 from jaxvir.training.loop import Plan
 from jaxvir.training.step import MAX_SLICES, Trainer, adamw
 
+PATIENCE = 5  # epochs
 _WEIGHT_DECAY = 0.01
 _MAX_GRADIENT_NORM = 1.0
 _WARM_UP_SHARE = 1 / 8

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 import optax
@@ -14,22 +15,22 @@ from jaxvir.compute import hosts
 from jaxvir.compute.programs import Program
 from jaxvir.core import metrics
 from jaxvir.core.arrays import Arrays, prefixed
+from jaxvir.core.calibration import softmax
 from jaxvir.core.history import EpochRecord, ValidationScores
 from jaxvir.heads import ridge
 from jaxvir.heads.balance import balanced_sample, class_weights
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.methods.base import Fitted, Job
 from jaxvir.methods.finetune.head import random_head, solved_head
-from jaxvir.methods.finetune.network import HEAD as LINEAR_HEAD
-from jaxvir.methods.finetune.network import without_head
-from jaxvir.methods.finetune.optimising import make_trainer
+from jaxvir.methods.finetune.network import head_logits, without_head
+from jaxvir.methods.finetune.optimising import PATIENCE, make_trainer
 from jaxvir.methods.finetune.settings import POOLED_ONLY, FinetuneSettings
-from jaxvir.methods.particle_finetune.predictor import ParticlePredictor
+from jaxvir.methods.particle_finetune.predictor import ParticlePredictor, Prepared
 from jaxvir.methods.particle_finetune.settings import ParticleSettings
 from jaxvir.methods.scan.naming import solve_namer
 from jaxvir.methods.scan.predictor import FINDER, HEAD, TUNED
 from jaxvir.methods.scan.settings import ScanLearnt
-from jaxvir.methods.scan.survey import Surveyor
+from jaxvir.methods.scan.survey import Survey, Surveyor
 from jaxvir.methods.scan.training_set import picks_by_row, training_crops
 from jaxvir.particles.measuring import MeasureSettings
 from jaxvir.particles.naming.close_ups import BATCH, CloseUpSettings, Describer
@@ -40,7 +41,6 @@ from jaxvir.particles.outlining.finder import read_weights
 from jaxvir.particles.outlining.settings import FinderSettings
 from jaxvir.training import loop, pipeline
 
-_PATIENCE = 5
 _EPOCH_AN_IMAGE, _LEAST_EPOCH = 7, 400  # close-ups
 _NAMER_AN_IMAGE, _NAMER_LIMITS = 12, (1200, 12_000)
 _TO_START_THE_HEAD = 600
@@ -68,7 +68,7 @@ def _held_images(job: Job[ParticleSettings], surveyor: Surveyor, settings: Close
 
 def _validation_scores(held: Sequence[_HeldImage], logits: np.ndarray, classes: int) -> ValidationScores:
     """From the logits of all their close-ups. Each image's vote for the classes, and debris abstains."""
-    votes = np.exp(logits - np.logaddexp.reduce(logits, 1, keepdims=True))[:, :classes]
+    votes = softmax(logits)[:, :classes]
     by_image = np.split(votes, np.cumsum([len(image.close_ups) for image in held])[:-1])
     pooled, labels = np.log([own.sum(0) + 1e-9 for own in by_image]), np.array([image.label for image in held])
     scores = metrics.scores(labels, pooled.argmax(1), classes)
@@ -94,7 +94,7 @@ def _tune(
     )
     network, backbone = settings.network(POOLED_ONLY), pretrained(arch, job.weights)
     steps = math.ceil(max(_EPOCH_AN_IMAGE * len(crops), _LEAST_EPOCH) / asked.batch_size)
-    plan = loop.Plan(asked.epochs, steps, asked.batch_size, _PATIENCE)
+    plan = loop.Plan(asked.epochs, steps, asked.batch_size, PATIENCE)
     examples = Examples(crops, classes, views, plan.steps * plan.batch_size, seed + 1)
 
     def pooled(weights: Arrays, close_ups: Sequence[np.ndarray]) -> np.ndarray:
@@ -102,8 +102,7 @@ def _tune(
 
     def validate(weights: Arrays) -> tuple[ValidationScores, Arrays]:
         features = pooled(weights, [view for image in held for view in image.close_ups])
-        centre, scale, weight, bias = (weights[LINEAR_HEAD + name] for name in ("centre", "scale", "weight", "bias"))
-        logits = hosts.from_first((features - centre) * scale @ weight + bias)
+        logits = hosts.from_first(head_logits(weights, features))
         return _validation_scores(held, logits, len(classes)), without_head(weights)
 
     if loop.can_resume(job.workspace):  # which needs only the head's shape
@@ -120,6 +119,16 @@ def _tune(
     return loop.train(trainer, batches, plan, job.workspace, validate)
 
 
+def _looks(job: Job[ParticleSettings], predictor: ParticlePredictor) -> list[tuple[Survey, np.ndarray]]:
+    """Each validation image's finds and their likenesses, from which it can be named under any limits."""
+
+    def of_batch(prepared: list[Prepared]) -> list[tuple[Survey, np.ndarray]]:
+        searches = [search for image in prepared for search in image.searches]  # one each: the scale is known
+        return list(zip((search.survey for search in searches), predictor.likenesses(searches), strict=True))
+
+    return list(job.dataset.map(job.split.validation, "Scoring", predictor.prepare, of_batch, predictor.batch))
+
+
 def fit(job: Job[ParticleSettings]) -> Fitted[ScanLearnt]:
     settings, finder = job.settings, read_weights()
     surveyor = Surveyor(finder, FinderSettings(), MeasureSettings())
@@ -132,8 +141,7 @@ def fit(job: Job[ParticleSettings]) -> Fitted[ScanLearnt]:
     namer = replace(namer, settings=replace(namer.settings, guesses=True))
     arrays = prefixed(TUNED, backbone) | prefixed(FINDER, finder) | prefixed(HEAD, namer.head.arrays())
     predictor = ParticlePredictor(settings, ScanLearnt.of(surveyor, describer, namer), arrays)
-    validation = predictor.on_dataset(job.dataset, job.split.validation)
-    predictor.namer = wary = wary_of_strangers(predictor.namer, validation, _SHARE_GIVEN_UP)
-    validation = predictor.on_dataset(job.dataset, job.split.validation)
-    learnt = ScanLearnt.of(surveyor, describer, wary)
-    return Fitted(arrays, learnt, validation, history=history)
+    looks = _looks(job, predictor)
+    predictor.namer = wary_of_strangers(predictor.namer, list(starmap(predictor.named, looks)), _SHARE_GIVEN_UP)
+    learnt = ScanLearnt.of(surveyor, describer, predictor.namer)
+    return Fitted(arrays, learnt, list(starmap(predictor.named, looks)), history=history)
