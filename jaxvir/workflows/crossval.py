@@ -127,13 +127,15 @@ def cross_validate(
     ]
     is_hybrid = len(members) > 1
     validates = is_hybrid or design_named(members[0].design).stops_early  # a hybrid's weights come from validation
+    # Validation is drawn as a plain `fit` draws it. Whole listed groups would take much of a class's variety with them.
+    own_units = find_units(dataset)
     log.info(f"Fitting {len(folds)} times, on {machine.describe_devices()}.")
 
     scores: dict[str, list[dict[str, float]]] = defaultdict(list)
     confusion = np.zeros((classes, classes + 1), int)
     for number, (kept, held) in enumerate(folds, 1):
         check_training(dataset, kept)
-        train, validation = hold_out(kept, labels, units, HELD_OUT, rng) if validates else (kept, kept[:0])
+        train, validation = hold_out(kept, labels, own_units, HELD_OUT, rng) if validates else (kept, kept[:0])
         if not len(held) or (validates and not len(validation)):
             raise JaxvirError("There are too few images, or groups, to hold any out and keep every class in training.")
         split = Split(train, validation, held, units)

@@ -9,10 +9,7 @@ from itertools import starmap
 import numpy as np
 import optax
 
-from jaxvir.backbones.catalog import architecture
-from jaxvir.backbones.weights import pretrained
 from jaxvir.compute import hosts
-from jaxvir.compute.programs import Program
 from jaxvir.core import metrics
 from jaxvir.core.arrays import Arrays, prefixed
 from jaxvir.core.calibration import softmax
@@ -21,10 +18,11 @@ from jaxvir.heads import ridge
 from jaxvir.heads.balance import balanced_sample, class_weights
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.methods.base import Fitted, Job
-from jaxvir.methods.finetune.head import random_head, solved_head
+from jaxvir.methods.finetune.head import solved_head
 from jaxvir.methods.finetune.network import head_logits, without_head
-from jaxvir.methods.finetune.optimising import PATIENCE, make_trainer
-from jaxvir.methods.finetune.settings import POOLED_ONLY, FinetuneSettings
+from jaxvir.methods.finetune.optimising import PATIENCE, default_optimiser, learnt_names, training_operations
+from jaxvir.methods.frozen import backbone_arrays, backbone_weights
+from jaxvir.methods.particle_finetune.network import loss, weights_read
 from jaxvir.methods.particle_finetune.predictor import ParticlePredictor, Prepared
 from jaxvir.methods.particle_finetune.settings import ParticleSettings
 from jaxvir.methods.scan.naming import solve_namer
@@ -33,15 +31,16 @@ from jaxvir.methods.scan.settings import ScanLearnt
 from jaxvir.methods.scan.survey import Survey, Surveyor
 from jaxvir.methods.scan.training_set import picks_by_row, training_crops
 from jaxvir.particles.measuring import MeasureSettings
-from jaxvir.particles.naming.close_ups import BATCH, CloseUpSettings, Describer
+from jaxvir.particles.naming.close_ups import CloseUpSettings, Describer
 from jaxvir.particles.naming.crops import Crop
 from jaxvir.particles.naming.examples import Examples
 from jaxvir.particles.naming.training import wary_of_strangers
 from jaxvir.particles.outlining.finder import read_weights
 from jaxvir.particles.outlining.settings import FinderSettings
 from jaxvir.training import loop, pipeline
+from jaxvir.training.step import Trainer
 
-_EPOCH_AN_IMAGE, _LEAST_EPOCH = 7, 400  # close-ups
+_EPOCH_AN_IMAGE, _LEAST_EPOCH = 3, 400  # close-ups
 _NAMER_AN_IMAGE, _NAMER_LIMITS = 12, (1200, 12_000)
 _TO_START_THE_HEAD = 600
 _FINDS_TO_VALIDATE = 4
@@ -72,50 +71,47 @@ def _validation_scores(held: Sequence[_HeldImage], logits: np.ndarray, classes: 
     by_image = np.split(votes, np.cumsum([len(image.close_ups) for image in held])[:-1])
     pooled, labels = np.log([own.sum(0) + 1e-9 for own in by_image]), np.array([image.label for image in held])
     scores = metrics.scores(labels, pooled.argmax(1), classes)
-    loss = float(optax.softmax_cross_entropy_with_integer_labels(pooled, labels).mean())
-    return ValidationScores(loss, scores.accuracy, scores.macro_f1)
+    mean_loss = float(optax.softmax_cross_entropy_with_integer_labels(pooled, labels).mean())
+    return ValidationScores(mean_loss, scores.accuracy, scores.macro_f1)
+
+
+def _first_head(describer: Describer, examples: Examples, seed: int) -> Arrays:
+    """Solved for the pretrained features, which a random head's gradients would spoil."""
+    rng, chosen = np.random.default_rng(seed), balanced_sample(examples.targets, _TO_START_THE_HEAD, seed)
+    blocks = describer.blocks([examples(index, rng)[0] for index in chosen])
+    folds = np.arange(len(chosen)) % ridge.FOLDS
+    return hosts.from_first(solved_head(blocks, examples.targets[chosen], folds, examples.targets_count))
 
 
 def _tune(
     job: Job[ParticleSettings], crops: Mapping[int, Sequence[Crop]], held: Sequence[_HeldImage], views: CloseUpSettings
 ) -> tuple[Arrays, list[EpochRecord]]:
-    """The best epoch's backbone."""
-    asked, classes, seed = job.settings, job.dataset.classes, job.settings.seed
-    (arch,) = asked.archs
-    settings = FinetuneSettings(
-        archs=asked.archs,
-        seed=seed,
-        paper=False,
-        size=asked.size,
-        normalisation=architecture(arch).normalisation,
-        epochs=asked.epochs,
-        batch_size=asked.batch_size,
-        learning_rate=asked.learning_rate,
-    )
-    network, backbone = settings.network(POOLED_ONLY), pretrained(arch, job.weights)
-    steps = math.ceil(max(_EPOCH_AN_IMAGE * len(crops), _LEAST_EPOCH) / asked.batch_size)
-    plan = loop.Plan(asked.epochs, steps, asked.batch_size, PATIENCE)
+    """The best epoch's backbone, without its last stage."""
+    settings, classes, seed = job.settings, job.dataset.classes, job.settings.seed
+    (arch,) = settings.archs
+    backbone = weights_read(backbone_weights(arch, backbone_arrays([arch], job.weights)), arch, views)
+    steps = math.ceil(max(_EPOCH_AN_IMAGE * len(crops), _LEAST_EPOCH) / settings.batch_size)
+    plan = loop.Plan(settings.epochs, steps, settings.batch_size, PATIENCE)
     examples = Examples(crops, classes, views, plan.steps * plan.batch_size, seed + 1)
 
-    def pooled(weights: Arrays, close_ups: Sequence[np.ndarray]) -> np.ndarray:
-        return Program("jaxvir.backbones.features:pooled", without_head(weights), arch=arch)(close_ups, BATCH)
-
     def validate(weights: Arrays) -> tuple[ValidationScores, Arrays]:
-        features = pooled(weights, [view for image in held for view in image.close_ups])
-        logits = hosts.from_first(head_logits(weights, features))
-        return _validation_scores(held, logits, len(classes)), without_head(weights)
+        tuned = without_head(weights)
+        blocks = Describer(arch, tuned, views).blocks([view for image in held for view in image.close_ups])
+        return _validation_scores(held, hosts.from_first(head_logits(weights, np.hstack(blocks))), len(classes)), tuned
 
-    if loop.can_resume(job.workspace):  # which needs only the head's shape
-        head = random_head(network, backbone, asked.size, examples.targets_count, seed)
-    else:
-        rng, chosen = np.random.default_rng(seed), balanced_sample(examples.targets, _TO_START_THE_HEAD, seed)
-        features = pooled(backbone, [examples(index, rng)[0] for index in chosen])
-        folds = np.arange(len(chosen)) % ridge.FOLDS
-        head = hosts.from_first(solved_head([features], examples.targets[chosen], folds, examples.targets_count))
-    trainer = make_trainer(
-        settings, network, backbone | head, class_weights(examples.targets, examples.targets_count), plan, _SLICES
+    weights = backbone | _first_head(Describer(arch, backbone, views), examples, seed)
+    balance = class_weights(examples.targets, examples.targets_count)
+    trainer = Trainer(
+        partial(loss, arch=arch, views=views, operations=training_operations(arch), class_weights=balance),
+        default_optimiser(arch, weights, settings.learning_rate, plan),
+        weights,
+        learnt_names(arch, weights),
+        plan.batch_size,
+        seed,
+        separable=True,
+        most_slices=_SLICES,
     )
-    batches = partial(pipeline.batches, len(examples), examples, asked.batch_size, seed)
+    batches = partial(pipeline.batches, len(examples), examples, plan.batch_size, seed)
     return loop.train(trainer, batches, plan, job.workspace, validate)
 
 
@@ -132,7 +128,7 @@ def _looks(job: Job[ParticleSettings], predictor: ParticlePredictor) -> list[tup
 def fit(job: Job[ParticleSettings]) -> Fitted[ScanLearnt]:
     settings, finder = job.settings, read_weights()
     surveyor = Surveyor(finder, FinderSettings(), MeasureSettings())
-    views = CloseUpSettings(size=settings.size, stages=4)
+    views = CloseUpSettings(size=settings.size)
     crops = training_crops(job, picks_by_row(job), surveyor, views)
     backbone, history = _tune(job, crops, _held_images(job, surveyor, views), views)
 
