@@ -10,21 +10,20 @@ A fit gets only the viruses' official training micrographs, and draws its valida
   own      their official validation micrographs
   others   the official validation micrographs of the other families
   bare     the largest square of each of its own that is clear of every pick, where that is 400 nm or more
-  zoomed   the middle half of each of its own, enlarged to the whole, with the pixel size unstated
-  abroad   VISN's tuning half, or with `--abroad all` every image of VISN and of the other specimens;
-           with their pixel sizes, and again with none
+  zoomed   with `--unscaled`, the middle half of each of its own, enlarged to the whole
+  abroad   VISN's tuning half, or with `--abroad all` every image of VISN and of the other specimens
 
 Each cell counts the answers that are vouched for; abroad, only those that name the wrong family.
 """
 
 import argparse
+import io
 import json
 import shlex
 import shutil
-import subprocess
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -37,6 +36,7 @@ import jaxvir
 from jaxvir.core.errors import ImageError
 from jaxvir.core.morphology import family_of, is_filamentous
 from jaxvir.core.output import Output
+from jaxvir.core.parallel import chunks
 from jaxvir.data.annotations import annotations
 from jaxvir.data.dataset import Dataset, Entry
 from jaxvir.images.micrograph import Micrograph
@@ -46,9 +46,9 @@ from jaxvir.verdicts.answer import Answer
 from jaxvir.verdicts.micrograph import conclude
 from jaxvir.verdicts.panel import Panel
 from jaxvir.verdicts.statuses import VOUCHED
+from jaxvir_cli.main import app
 from other_laboratories import KNOWN_FAMILIES, Image, listed, visn_half
 
-# The first two were among those that chose the whole-image models' settings, and the last two were not.
 TRIPLES = (
     "Adenovirus,Astrovirus,Rotavirus",
     "CCHF,Ebola,Rift Valley",
@@ -58,16 +58,27 @@ TRIPLES = (
 CLEARANCE_NM = defaultdict(lambda: 90, Cowpox=200, Orf=200)  # of a bare square, from a pick's centre
 BARE_SIDES_NM = (700, 600, 500, 400)
 BARE_PLACES = 9  # along each side
+IMAGES_AT_ONCE = 16
+AS_IT_IS = jaxvir.PixelSize(1, forced=True)  # so that no scale bar is read
 
 
-def training_folder(home: Dataset, viruses: Sequence[str], folder: Path) -> Path:
+def training_folder(home: Dataset, viruses: Sequence[str], folder: Path, unscaled: bool) -> Path:
     """The official tree, with only the viruses' training micrographs and their picks."""
     for source in {
         Path(entry.file).parent for entry in home.entries if entry.split == "train" and entry.label in viruses
     }:
         if not (copy := folder.joinpath(*source.parts[-3:])).exists():
-            shutil.copytree(source, copy, copy_function=shutil.copyfile)
+            left_out = shutil.ignore_patterns("tags", "particle_positions") if unscaled else None
+            shutil.copytree(source, copy, ignore=left_out, copy_function=shutil.copyfile)
     return folder
+
+
+def fitted(data: Path, checkpoints: Path, options: str) -> list[Model]:
+    """By the command, in this process, so that all the fits share one search of each image."""
+    with redirect_stdout(printed := io.StringIO()):
+        arguments = ["fit", "--data", str(data), "--checkpoints", str(checkpoints), "--json", *shlex.split(options)]
+        app(arguments, standalone_mode=False)
+    return jaxvir.load_models(checkpoints, json.loads(printed.getvalue())["models"])
 
 
 def bare_square(entry: Entry) -> tuple[slice, slice] | None:
@@ -111,27 +122,30 @@ def abroad(data: Path, which: str) -> dict[str, list[Image]]:
     if which == "none":
         return {}
     images = visn_half(data, which) if which == "tuning" else listed(data / "visn") + listed(data / "other_specimens")
-    return {"abroad": images, "abroad, no scale": [Image(image.path, image.label, None) for image in images]}
+    return {"abroad": images}
 
 
-def answers(models: Sequence[Model], image: Image) -> Iterator[Answer]:
-    """Each model's and, if there are several, their hybrid's. Every network runs once."""
-    micrograph = replace(read(image.path), pixel_size_nm=image.pixel_size_nm)  # whatever a scale bar says
-    outputs: dict[Model, Output] = {}
-    for model in models:
-        with suppress(ImageError):
-            (outputs[model],) = model.predictor.infer([model.predictor.prepare(micrograph)])
-    for panel in panels_of(tuple(models)):
-        members = panel.hybrid_for(image.pixel_size_nm).models
+def answers(models: Sequence[Model], images: Sequence[Image]) -> Iterator[tuple[Image, Answer]]:
+    """Each model's and, if there are several, their hybrid's. Every search and network runs once."""
+    micrographs = [
+        replace(jaxvir.read_micrograph(image.path, AS_IT_IS), pixel_size_nm=image.pixel_size_nm) for image in images
+    ]
+    outputs = {model: outputs_of(model, micrographs) for model in models}
+    for panel, (index, image) in product(panels_of(tuple(models)), enumerate(images)):
+        members = [outputs[member].get(index) for member in panel.hybrid_for(image.pixel_size_nm).models]
+        usable = [output for output in members if output]
         refused = Answer(image.path, "error", panel.main.name, panel.classes, False, False)
         refused = replace(refused, pixel_size_nm=image.pixel_size_nm)
-        can_answer = all(member in outputs for member in members)
-        yield conclude(refused, [outputs[member] for member in members], panel) if can_answer else refused
+        yield image, conclude(refused, usable, panel) if len(usable) == len(members) else refused
 
 
-@cache
-def read(path: Path) -> Micrograph:
-    return jaxvir.read_micrograph(path, jaxvir.PixelSize(1, forced=True))
+def outputs_of(model: Model, micrographs: Sequence[Micrograph]) -> dict[int, Output]:
+    """By place, for those that it can use."""
+    prepared = {}
+    for index, micrograph in enumerate(micrographs):
+        with suppress(ImageError):
+            prepared[index] = model.predictor.prepare(micrograph)
+    return dict(zip(prepared, model.predictor.infer(list(prepared.values())), strict=True)) if prepared else {}
 
 
 @cache
@@ -142,11 +156,9 @@ def panels_of(models: tuple[Model, ...]) -> list[Panel]:
 def score(models: Sequence[Model], sets: dict[str, list[Image]]) -> Iterator[str]:
     vouched: dict[str, Counter[str]] = defaultdict(Counter)
     for kind, images in sets.items():
-        for image in images:
-            for answer in answers(models, image):
-                is_right_abroad = kind.startswith("abroad") and answer.row()["morphology"] == KNOWN_FAMILIES.get(
-                    image.label
-                )
+        for part in chunks(images, IMAGES_AT_ONCE):
+            for image, answer in answers(models, part):
+                is_right_abroad = kind == "abroad" and answer.row()["morphology"] == KNOWN_FAMILIES.get(image.label)
                 vouched[answer.model][kind] += answer.status in VOUCHED and not is_right_abroad
     yield f"| Model | {' | '.join(f'{kind} ({len(images)})' for kind, images in sets.items())} |"
     yield "|---" * (len(sets) + 1) + "|"
@@ -162,22 +174,21 @@ def main() -> None:
     parser.add_argument("--fit", action="append", required=True, help='write --fit="--paper" for a single option')
     parser.add_argument("--viruses", action="append", help="a comma-separated list, or 'all'; by default four triples")
     parser.add_argument("--abroad", choices=("none", "tuning", "all"), default="tuning")
+    parser.add_argument("--unscaled", action="store_true", help="state no pixel size, to the fit or after it")
     options = parser.parse_args()
     jaxvir.keep_freed_memory()
     home = jaxvir.open_dataset(options.data / "tem_virus")
     for names in options.viruses or TRIPLES:
-        viruses, folder = home.classes if names == "all" else names.split(","), options.work / names.replace(",", "+")
-        training, fitted = training_folder(home, viruses, folder / "data"), []
-        for fit in options.fit:
-            command = ["jaxvir", "fit", "--data", training, "--checkpoints", folder / "models", "--json"]
-            fitted += json.loads(subprocess.check_output([*command, *shlex.split(fit)]))["models"]
+        viruses = home.classes if names == "all" else names.split(",")
+        folder = options.work / (names.replace(",", "+") + "-unscaled" * options.unscaled)
+        training = training_folder(home, viruses, folder / "data", options.unscaled)
+        models = [model for fit in options.fit for model in fitted(training, folder / "models", fit)]
         sets = at_home(home, viruses, options.work / "images") | abroad(options.data, options.abroad)
-        print(
-            f"\n{', '.join(viruses)}\n",
-            *score(jaxvir.load_models(folder / "models", fitted), sets),
-            sep="\n",
-            flush=True,
-        )
+        if options.unscaled:
+            sets = {kind: [replace(image, pixel_size_nm=None) for image in own] for kind, own in sets.items()}
+        else:
+            del sets["zoomed"]
+        print(f"\n{', '.join(viruses)}\n", *score(models, sets), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def test_novelty_and_its_trials_are_those_of_refitted_gaussian_processes():
         scores = process.fit(points[with_bare], targets[with_bare]).predict(queries)
         return np.log(deviation**2 + 6e-4) + 1.5 * (1 - scores.max(1).clip(max=1)), scores.argmax(1)
 
-    for parts, novelty in zip((np.arange(30), units, labels), trials, strict=True):
+    for parts, novelty in zip((np.arange(30), units, labels), trials[:3], strict=True):
         held = parts == parts[4]
         np.testing.assert_allclose(novelty[held], expected(~held, points[:30][held])[0], atol=5e-3)
     new = rng.normal(size=(5, 40))

@@ -20,6 +20,7 @@ class NoveltyTrials(NamedTuple):
     new_images: np.ndarray  # the image itself
     new_specimens: np.ndarray  # its group
     new_classes: np.ndarray  # its class
+    saw_particles: bool = False  # as well as texture
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxvir.core.particles import Particles
 
 NO_ANSWER = -1  # in place of a class number
+UNKNOWN_SCALE = "the pixel size is unknown, so this is only a guess: give --pixel-size"
 
 
 @dataclass(frozen=True)

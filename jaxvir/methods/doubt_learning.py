@@ -9,14 +9,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxvir.core.arrays import prefixed
-from jaxvir.data.dataset import Entry
+from jaxvir.core.arrays import Arrays, prefixed
+from jaxvir.core.calibration import NoveltyTrials
+from jaxvir.data.dataset import Dataset, Entry
 from jaxvir.heads.balance import balanced_sample
 from jaxvir.heads.familiarity import Examples, fit_familiarity
 from jaxvir.methods.bare_film import bare_field
 from jaxvir.methods.base import Fitted, Job
-from jaxvir.methods.doubt import FAMILIARITY, Doubt, WholeImageLearnt, field_nm
+from jaxvir.methods.doubt import (
+    FAMILIARITY,
+    KNOWN_LOOKS,
+    LOOK_NETWORKS,
+    Doubt,
+    WholeImageLearnt,
+    field_nm,
+    joint_novelty,
+)
 from jaxvir.methods.frozen import Extractor
+from jaxvir.methods.particle_looks import LookExtractor, LookSettings, bundled_arrays
+from jaxvir.methods.shown_particles import why_no_particles
 
 WholeImageLearntT = TypeVar("WholeImageLearntT", bound=WholeImageLearnt)
 
@@ -24,6 +35,7 @@ _MAX_KNOWN_IMAGES = 1000
 _MAX_BARE_FIELDS = 48
 _IMAGES_A_BARE_FIELD = 3
 _USUAL_FIELDS = (0.05, 0.95)  # quantiles
+_WIDEST_SEARCHED_NM = 15_000  # a search of such a field takes hundreds of times as long as the model itself
 
 
 @dataclass(frozen=True)
@@ -65,6 +77,29 @@ def _usual_fields(entries: Sequence[Entry]) -> tuple[float, float] | None:
     return float(ends.min()), float(ends.max())
 
 
+def _can_be_searched(dataset: Dataset) -> bool:
+    widest = max(field_nm(entry.shape, entry.pixel_size_nm) or 0 for entry in dataset.entries)
+    return widest <= _WIDEST_SEARCHED_NM and why_no_particles(dataset) is None
+
+
+def _with_looks(
+    job: Job[Any], rows: np.ndarray, settings: LookSettings, of_texture: NoveltyTrials
+) -> tuple[Arrays, NoveltyTrials]:
+    """A second process, on the particles in the same images, and the trials of the two together."""
+    dataset, networks = job.dataset, bundled_arrays()
+    extractor = LookExtractor(settings, networks)
+    looks, (widths, _) = extractor.on_dataset(dataset, rows), extractor.widths(dataset.micrograph(rows[0]))
+    examples = Examples(looks, dataset.labels[rows], job.split.units[rows], bare=looks[:0], bare_sources=rows[:0])
+    familiarity, own = fit_familiarity(examples, widths, len(dataset.classes))
+    trials = NoveltyTrials(
+        joint_novelty(of_texture.new_images, own.new_images),
+        joint_novelty(of_texture.new_specimens, own.new_specimens),
+        joint_novelty(of_texture.new_classes, own.new_classes),
+        saw_particles=True,
+    )
+    return prefixed(KNOWN_LOOKS, familiarity.arrays()) | prefixed(LOOK_NETWORKS, networks), trials
+
+
 def with_doubt(
     fitted: Fitted[WholeImageLearntT], job: Job[Any], known: KnownRows, descriptions: Descriptions
 ) -> Fitted[WholeImageLearntT]:
@@ -73,14 +108,17 @@ def with_doubt(
     examples = Examples(descriptions.images, labels, units, descriptions.bare, known.images.searchsorted(known.bare))
     familiarity, trials = fit_familiarity(examples, descriptions.widths, len(dataset.classes))
     arrays = fitted.arrays | prefixed(FAMILIARITY, familiarity.arrays())
+    if looks := LookSettings() if _can_be_searched(dataset) else None:
+        look_arrays, trials = _with_looks(job, known.images, looks, trials)
+        arrays |= look_arrays
 
     fields_nm = _usual_fields([dataset.entries[row] for row in (*split.train, *split.validation)])
-    learnt = replace(fitted.learnt, knows_textures=True, fields_nm=fields_nm)
+    learnt = replace(fitted.learnt, knows_textures=True, fields_nm=fields_nm, looks=looks)
 
     validation = fitted.validation
     if validation:  # one that the model knows takes the novelty that it had when it was left out
         left_out = {dataset.entries[row].digest: own for row, own in zip(known.images, trials.new_images, strict=True)}
-        validation = Doubt(learnt, arrays).added_to(validation, descriptions.validation, [None] * len(validation))
+        validation = Doubt(learnt, arrays).added_to_rows(validation, descriptions.validation, dataset, split.validation)
         validation = [
             replace(output, novelty=float(left_out.get(dataset.entries[row].digest, output.novelty)))
             for row, output in zip(split.validation, validation, strict=True)

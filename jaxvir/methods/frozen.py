@@ -14,12 +14,7 @@ from jaxvir.backbones.weights import pretrained, pretrained_for_answering
 from jaxvir.compute import machine
 from jaxvir.compute.programs import Program
 from jaxvir.core.arrays import Arrays, prefixed, under
-from jaxvir.core.output import Output
-from jaxvir.core.parallel import chunks
-from jaxvir.heads.ridge import ROWS_AT_ONCE
 from jaxvir.images.micrograph import Micrograph
-from jaxvir.methods.base import Predictor
-from jaxvir.methods.doubt import Doubt, Prepared, WholeImageLearnt, field_nm
 from jaxvir.storage.cache import Cache, cache_dir, cache_key
 from jaxvir.storage.checkpoint import checksum, read_whole
 from jaxvir.storage.compact import expanded
@@ -109,33 +104,3 @@ class Extractor(ABC):
             vectors[key] = vector.astype(np.float32).tobytes()
             self._cache.put(key, vectors[key])
         return np.stack([np.frombuffer(vectors[key], np.float32) for key in keys])
-
-
-class HeadPredictor(Predictor):
-    """An extractor with a fitted head."""
-
-    def __init__(self, extractor: Extractor, learnt: WholeImageLearnt, arrays: Arrays) -> None:
-        self.extractor, self.batch = extractor, extractor.batch
-        self._doubt = Doubt(learnt, arrays) if learnt.knows_textures else None
-
-    @abstractmethod
-    def classify(self, features: np.ndarray) -> list[Output]:
-        """From (images, features)."""
-
-    def _answer(self, features: np.ndarray, fields_nm: Sequence[float | None]) -> list[Output]:
-        outputs = self.classify(features)
-        return self._doubt.added_to(outputs, features[:, -self._doubt.width :], fields_nm) if self._doubt else outputs
-
-    def prepare(self, micrograph: Micrograph) -> Prepared:
-        return Prepared.of(self.extractor.prepare(micrograph), micrograph)
-
-    def infer(self, prepared: list[Prepared]) -> list[Output]:
-        features = self.extractor.extract([image.input for image in prepared])
-        return self._answer(features, [image.field_nm for image in prepared])
-
-    def on_dataset(self, dataset: Dataset, rows: Rows) -> list[Output]:
-        outputs = []
-        for part in chunks(rows, ROWS_AT_ONCE):
-            fields_nm = [field_nm(dataset.entries[row].shape, dataset.entries[row].pixel_size_nm) for row in part]
-            outputs += self._answer(self.extractor.on_dataset(dataset, part), fields_nm)
-        return outputs

@@ -7,9 +7,9 @@ from jaxvir.backbones.catalog import expand
 from jaxvir.core.card import Settings
 from jaxvir.core.errors import UsageError
 from jaxvir.data.dataset import Dataset
-from jaxvir.methods.particle_finetune.route import why_whole_images
 from jaxvir.methods.recipe import Recipe
 from jaxvir.methods.registry import design_named, method_named
+from jaxvir.methods.shown_particles import why_no_particles
 
 
 def one_recipe_a_model(recipe: Recipe) -> list[Recipe]:
@@ -21,9 +21,13 @@ def one_recipe_a_model(recipe: Recipe) -> list[Recipe]:
     return [replace(recipe, archs=(arch,)) for arch in archs]
 
 
+def _why_whole_images(recipe: Recipe, dataset: Dataset) -> str | None:
+    return "as was asked" if recipe.paper or recipe.whole_image else why_no_particles(dataset)
+
+
 def design_of(recipe: Recipe, dataset: Dataset) -> str:
     """The package that fits it."""
-    on_particles = recipe.method == "finetune" and why_whole_images(recipe, dataset) is None
+    on_particles = recipe.method == "finetune" and _why_whole_images(recipe, dataset) is None
     return "particle_finetune" if on_particles else recipe.method
 
 
@@ -31,7 +35,7 @@ def route_of(recipe: Recipe, dataset: Dataset) -> str | None:
     """A sentence for the user, where a method has two designs."""
     if recipe.method != "finetune":
         return None
-    reason = why_whole_images(recipe, dataset)
+    reason = _why_whole_images(recipe, dataset)
     return f"Learning from whole images, {reason}." if reason else "Learning from close-ups of particles."
 
 

@@ -14,6 +14,7 @@ WRONG_SHARE = 0.005  # of the answers that a model which names families vouches 
 _EVEN_ODDS, _SURE_ENOUGH = 0.5, 0.9  # the bounds of the confidence below which a call is close
 _CONFIDENCES_TO_VOUCH = (0.75, 0.8, 0.85, _SURE_ENOUGH)
 _LEAST_FAMILIAR_SHARE = 0.84  # of images like the training ones, however like them another class is
+_LEAST_FAMILIAR_SHARE_BY_PARTICLES = 0.87  # which tell classes apart better, and so can admit more
 _STRANGERS_SHARE = 0.02  # of the images of a class left out, which may pass as familiar
 _STRANGERS_MARGIN = 0.25  # in novelty: of all the viruses that a model lacks, some are nearer than any that it has
 
@@ -68,7 +69,8 @@ def _tested(calibration: Calibration, centre: float, spread: float, limit: float
 
 def with_tested_limit(calibration: Calibration, trials: NoveltyTrials) -> Calibration:
     """With the novelty limit that keeps left-out classes out, as far as that lets known images in."""
-    lowest = np.quantile(trials.new_images, _LEAST_FAMILIAR_SHARE, method="weibull")
+    share = _LEAST_FAMILIAR_SHARE_BY_PARTICLES if trials.saw_particles else _LEAST_FAMILIAR_SHARE
+    lowest = np.quantile(trials.new_images, share, method="weibull")
     highest = np.quantile(trials.new_specimens, 1 - UNCERTAIN_SHARE / 2, method="weibull")
     strangers = np.quantile(trials.new_classes, _STRANGERS_SHARE) - _STRANGERS_MARGIN
     centre, spread = float(np.median(trials.new_images)), float(trials.new_images.std()) + 1e-6

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from jaxvir.core.output import Output
+from jaxvir.core.output import UNKNOWN_SCALE, Output
 from jaxvir.verdicts.answer import Answer
 from jaxvir.verdicts.panel import Panel
 from jaxvir.verdicts.statuses import Verdicts, judge
@@ -17,9 +17,8 @@ def conclude(read: Answer, outputs: Sequence[Output], panel: Panel) -> Answer:
     """Complete what reading the file showed, from an output of each member of the hybrid that answers for it."""
     hybrid = panel.hybrid_for(read.pixel_size_nm)
     (output,) = hybrid.combine([[own] for own in outputs])
-    if read.pixel_size_nm is None and panel.uses_scale:
-        doubt = "the pixel size is unknown, so this is only a guess: give --pixel-size"
-        output = replace(output, doubts=(doubt, *output.doubts))
+    if read.pixel_size_nm is None and panel.uses_scale and UNKNOWN_SCALE not in output.doubts:
+        output = replace(output, doubts=(UNKNOWN_SCALE, *output.doubts))
     verdicts = judge([output], hybrid.calibration, hybrid.classes)
     answer = replace(
         read,

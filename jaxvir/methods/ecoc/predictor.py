@@ -9,7 +9,7 @@ from jaxvir.heads.scaling import Scaling
 from jaxvir.methods.ecoc.classifier import Classifier
 from jaxvir.methods.ecoc.extractor import EcocExtractor, chosen_blocks
 from jaxvir.methods.ecoc.settings import EcocLearnt, EcocSettings
-from jaxvir.methods.frozen import HeadPredictor
+from jaxvir.methods.head_predictor import HeadPredictor
 
 
 class EcocPredictor(HeadPredictor):

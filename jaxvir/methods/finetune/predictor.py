@@ -37,7 +37,7 @@ class FinetunePredictor(Predictor):
             self._known = under("known/", arrays)
 
     def prepare(self, micrograph: Micrograph) -> Prepared:
-        return Prepared.of(network_input(micrograph, self._settings), micrograph)
+        return Prepared.of(network_input(micrograph, self._settings), micrograph, self._doubt)
 
     def _from_nearest_known(self, features: np.ndarray) -> np.ndarray:
         points = unit_length(Scaling.from_arrays(self._known)(features))
@@ -48,9 +48,10 @@ class FinetunePredictor(Predictor):
         if self._doubt is None:
             return outputs_from(logits, self._from_nearest_known(features))
         outputs = [Output(own, novelty=0) for own in logits]
-        return self._doubt.added_to(outputs, np.hstack(features), [image.field_nm for image in prepared])
+        return self._doubt.added_to(outputs, np.hstack(features), prepared)
 
     def activation_map(self, micrograph: Micrograph, label: int) -> np.ndarray:
         name = "jaxvir.methods.finetune.network:activation_maps"
-        (maps,) = Program(name, self.program.weights, network=self._network)([self.prepare(micrograph).input])
+        program = Program(name, self.program.weights, network=self._network)
+        (maps,) = program([network_input(micrograph, self._settings)])
         return maps[..., label] - maps.mean(-1)

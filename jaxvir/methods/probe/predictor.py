@@ -7,7 +7,7 @@ from jaxvir.core.output import Output, outputs_from
 from jaxvir.heads.distances import nearest
 from jaxvir.heads.kernel import KernelHead
 from jaxvir.methods.doubt import WholeImageLearnt
-from jaxvir.methods.frozen import HeadPredictor
+from jaxvir.methods.head_predictor import HeadPredictor
 from jaxvir.methods.probe.extractor import ProbeExtractor
 from jaxvir.methods.probe.settings import ProbeSettings
 

@@ -1,4 +1,4 @@
-"""Whether `finetune` can learn from particles."""
+"""Whether the finder can see particles in a data set."""
 
 from functools import lru_cache
 
@@ -7,7 +7,6 @@ import numpy as np
 from jaxvir.core.parallel import in_parallel
 from jaxvir.data.annotations import annotations
 from jaxvir.data.dataset import Dataset
-from jaxvir.methods.recipe import Recipe
 from jaxvir.methods.scan.settings import SERVED
 from jaxvir.methods.scan.survey import Surveyor
 from jaxvir.particles.measuring import MeasureSettings
@@ -21,10 +20,8 @@ _CLEAR_SCORE = 0.65
 _LEAST_SEEN, _LEAST_SEEN_WITHOUT_PICKS = 0.75, 0.5  # shares of all the images that are tried, and of one class's
 
 
-def why_whole_images(recipe: Recipe, dataset: Dataset) -> str | None:
-    """None if the fit can be on particles."""
-    if recipe.paper or recipe.whole_image:
-        return "as was asked"
+def why_no_particles(dataset: Dataset) -> str | None:
+    """None if its images can be searched for them."""
     scaled = [(entry.pixel_size_nm, max(entry.shape)) for entry in dataset.entries if entry.pixel_size_nm]
     if unscaled := len(dataset) - len(scaled):
         return f"because {unscaled} of them state no pixel size"
