@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import as_json, finish, jaxvir, start
+from conftest import MOMENTS, as_json, finish, jaxvir, start
 
-from jaxvir import PixelSize, Recipe, open_dataset
+from jaxvir import PixelSize, Recipe, open_dataset, read_micrograph
 from jaxvir.core.output import Output
 from jaxvir.core.particles import Particle, Particles
 from jaxvir.images.simulate import write_field
+from jaxvir.methods.particle_looks import LookExtractor
 from jaxvir.methods.planning import route_of
 from jaxvir.methods.scan import survey
 from jaxvir.models.loading import load_models
@@ -92,6 +93,36 @@ def test_an_interrupted_fit_resumes_to_the_same_model(model, folders):
     assert "Resuming at step" in finish(start(*command))[1]
     ours, theirs = (json.loads(next(folder.glob("*/*.json")).read_text()) for folder in (Path("checkpoints"), model))
     assert ours["arrays_checksum"] == theirs["arrays_checksum"]
+
+
+def test_twenty_two_classes_of_two_or_three_micrographs_fit(real_data):
+    for virus in (real_data / "tem_virus/context_virus_RAW/train").iterdir():
+        own = images(real_data, "train", virus.name)
+        for name, files in ((f"{virus.name} A", own[:2]), (f"{virus.name} B", own[-3:])):
+            Path("many", name).mkdir(parents=True)
+            for file in files:
+                shutil.copy(file, Path("many", name))
+    assert "close-ups of particles" in jaxvir("fit", "--data", "many", *OPTIONS, "--epochs", 1).stderr
+    rows = as_json("predict", *sorted(Path("many").glob("* A")), "--pixel-size", 1)
+    assert len(load_models("checkpoints")[0].classes) == len(rows) == 22
+    assert sum(row["label"] == Path(row["file"]).parent.name for row in rows) >= 16
+
+
+def test_a_whole_image_model_doubts_other_particles_and_searches_only_where_it_could_vouch(folders, monkeypatch):
+    jaxvir("fit", "--data", folders, *MOMENTS, "--pixel-size", 1)
+    file = sorted((folders / "Papilloma").iterdir())[0]
+    assert as_json("predict", file, "--pixel-size", 1)[0]["status"] == "ok"
+
+    # The same image, whose search finds another's particles.
+    other, prepare = read_micrograph(min((folders / "Orf").iterdir()), PixelSize(1)), LookExtractor.prepare
+    monkeypatch.setattr(LookExtractor, "prepare", lambda self, _: prepare(self, other))
+    (row,) = as_json("predict", file, "--pixel-size", 1)
+    assert (row["label"], row["status"], row["note"]) == ("Papilloma", "uncertain", "unlike the training images")
+
+    monkeypatch.setattr(LookExtractor, "prepare", None)
+    for scale, note in (((), "the pixel size is unknown"), (("--pixel-size", 5), "nm across")):
+        (row,) = as_json("predict", file, *scale)
+        assert (row["label"], row["status"], row["note"].count(note)) == ("Papilloma", "uncertain", 1)
 
 
 def test_fit_says_why_it_takes_whole_images(folders):
