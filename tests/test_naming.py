@@ -10,6 +10,7 @@ from jaxvir.core.calibration import Calibration
 from jaxvir.core.output import Output
 from jaxvir.core.particles import Particle, Particles
 from jaxvir.evaluation.trust import trust_scores
+from jaxvir.particles.naming.filaments import FilamentClass
 from jaxvir.particles.naming.namer import Namer
 from jaxvir.particles.naming.settings import NamerSettings
 from jaxvir.particles.naming.sizes import ClassSize, compare_sizes
@@ -57,6 +58,30 @@ def test_a_known_look_at_another_size_points_to_the_pixel_size(look, nm, ratio):
     assert f"{ratio} times its size: check the pixel size" in output.doubts[0]
     guess = name((5, look, nm, 0.9), guesses=True)
     assert (guess.unidentified, guess.logits.argmax(), guess.doubts) == (False, look.argmax(), output.doubts)
+
+
+def test_a_classifier_gives_a_doubtful_label_where_a_scan_gives_none():
+    slight, faint = (3, LARGE * 0.15, 90, 0.9), (2, SMALL, 30, 0.43)
+    assert (name(slight).unidentified, name(faint).empty) == (True, True)
+    for kind, label, doubt in ((slight, 1, "little like"), (faint, 0, "faint")):
+        guess = name(kind, guesses=True)
+        assert (guess.empty, guess.unidentified, guess.logits.argmax()) == (False, False, label)
+        assert doubt in guess.doubts[0]
+    assert name((3, LARGE * 0.05, 90, 0.9), guesses=True).unidentified
+    assert name((9, DEBRIS, 30, 0.7), guesses=True).empty
+    assert name((2, LARGE, 30, 0.43), guesses=True).empty
+
+
+@pytest.mark.parametrize("pixel_size_nm", [0.5, 2])
+def test_length_and_rarity_tell_apart_filaments_that_look_alike(pixel_size_nm):
+    classes = (FilamentClass("long", 900, 10), FilamentClass("short", 600, 20))
+    sizes = [ClassSize(own.name, 80, 0.5, 0.98) for own in classes]
+    filament = Particle(0, 0, radius=40 / pixel_size_nm, filament=True, score=0.9)
+    finds = Particles.of(replace(filament, length=nm / pixel_size_nm) for nm in (250, 700))  # the first is broken
+    namer = Namer(None, sizes, NamerSettings(0.1, filament_classes=classes))
+    logits = namer.name(finds, np.array([[0.5, 0.5, 0, 0]] * 2), pixel_size_nm).logits
+    long, short = stats.t.logpdf(np.log(700), 5, np.log([900, 600]), 0.2)
+    assert logits[0] - logits[1] == pytest.approx(long - short + np.log(2))
 
 
 def test_what_the_resolution_cannot_show_is_not_named():

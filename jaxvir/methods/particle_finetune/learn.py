@@ -29,11 +29,13 @@ from jaxvir.methods.scan.naming import solve_namer
 from jaxvir.methods.scan.predictor import FINDER, HEAD, TUNED
 from jaxvir.methods.scan.settings import ScanLearnt
 from jaxvir.methods.scan.survey import Survey, Surveyor
-from jaxvir.methods.scan.training_set import picks_by_row, training_crops
+from jaxvir.methods.scan.training_set import picks_by_row, surveys, training_crops
 from jaxvir.particles.measuring import MeasureSettings
 from jaxvir.particles.naming.close_ups import CloseUpSettings, Describer
 from jaxvir.particles.naming.crops import Crop
 from jaxvir.particles.naming.examples import Examples
+from jaxvir.particles.naming.filaments import FilamentClass, whole_length_nm
+from jaxvir.particles.naming.sizes import ClassSize
 from jaxvir.particles.naming.training import wary_of_strangers
 from jaxvir.particles.outlining.finder import read_weights
 from jaxvir.particles.outlining.settings import FinderSettings
@@ -115,6 +117,18 @@ def _tune(
     return loop.train(trainer, batches, plan, job.workspace, validate)
 
 
+def _filament_classes(
+    job: Job[ParticleSettings], surveyor: Surveyor, sizes: Sequence[ClassSize]
+) -> tuple[FilamentClass, ...]:
+    classes = []
+    for size in (size for size in sizes if size.filament_share > 0.5):
+        rows = [row for row in job.split.train.tolist() if job.dataset.entries[row].label == size.name]
+        found = [own for own in surveys(job, rows, surveyor).values() if own.finds.filaments.any()]
+        if lengths_nm := [whole_length_nm(own.finds, own.pixel_size_nm) for own in found]:
+            classes.append(FilamentClass(size.name, float(np.median(lengths_nm)), len(lengths_nm)))
+    return tuple(classes)
+
+
 def _looks(job: Job[ParticleSettings], predictor: ParticlePredictor) -> list[tuple[Survey, np.ndarray]]:
     """Each validation image's finds and their likenesses, from which it can be named under any limits."""
 
@@ -134,7 +148,8 @@ def fit(job: Job[ParticleSettings]) -> Fitted[ScanLearnt]:
 
     describer = Describer(settings.archs[0], backbone, views)
     namer, _ = solve_namer(job, crops, describer, int(np.clip(_NAMER_AN_IMAGE * len(crops), *_NAMER_LIMITS)))
-    namer = replace(namer, settings=replace(namer.settings, guesses=True))
+    filaments = _filament_classes(job, surveyor, namer.sizes)
+    namer = replace(namer, settings=replace(namer.settings, guesses=True, filament_classes=filaments))
     arrays = prefixed(TUNED, backbone) | prefixed(FINDER, finder) | prefixed(HEAD, namer.head.arrays())
     predictor = ParticlePredictor(settings, ScanLearnt.of(surveyor, describer, namer), arrays)
     looks = _looks(job, predictor)

@@ -21,7 +21,6 @@ from jaxvir.particles.contrast import local_contrast
 BATCH = 8
 _WORKING_SIZE = 128
 _SIZE_POWER = 0.25  # enough for a clear virion to outweigh a clear speck
-_WHOLE = ((0.0, 1.0),)  # the last stage is too coarse for rings
 
 
 class View(NamedTuple):
@@ -91,7 +90,7 @@ def cut_out(grey: np.ndarray, view: View) -> np.ndarray:
 class Describer:
     def __init__(self, arch: str, weights: Arrays, settings: CloseUpSettings) -> None:
         self.settings = settings
-        rings = [settings.rings, settings.rings, settings.rings, _WHOLE][: settings.stages]
+        rings = [settings.rings] * settings.stages
         self.network = Program("jaxvir.backbones.features:centred_statistics", weights, arch=arch, rings=rings)
 
     def features(self, close_ups: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -11,6 +11,7 @@ from jaxvir.core.parallel import chunks
 from jaxvir.core.particles import UNIDENTIFIED, Particles
 from jaxvir.heads.kernel import KernelHead
 from jaxvir.heads.ridge import ROWS_AT_ONCE
+from jaxvir.particles.naming.filaments import filament_logits, whole_length_nm
 from jaxvir.particles.naming.populations import Evidence, Population
 from jaxvir.particles.naming.settings import NamerSettings
 from jaxvir.particles.naming.sizes import ClassSize, SizeFit, compare_sizes
@@ -42,6 +43,8 @@ class Namer:
     def name(self, finds: Particles, likeness: np.ndarray, pixel_size_nm: float, inverted: bool = False) -> Output:
         """The verdict rests on the main population of particles, and so never on the background."""
         settings, evidence = self.settings, self._evidence(finds, likeness, pixel_size_nm)
+        if only_faint := settings.guesses and not evidence.real.any():
+            evidence = replace(evidence, real_as=self._plainly_like(evidence, debris=likeness[:, -2]))
         if not evidence.real.any():
             return Output(np.zeros(len(self.sizes)), 0.0, Particles.of())
         populations = evidence.populations(settings)
@@ -64,14 +67,20 @@ class Namer:
         specks = (labels == _NO_NAME) & (evidence.sizes_nm < settings.speck_share * main.size_nm)
         best_first = np.argsort(-evidence.scores, kind="stable")
         logits, has_label = evidence.mean(evidence.logits, main.members), is_named
-        if settings.guesses and not is_named and self._look_against_size(evidence, main):
-            logits, has_label = evidence.mean(evidence.likeness, main.members) / settings.temperature, True
+        doubts = self._doubts(evidence, main, is_named, pixel_size_nm, inverted)
+        if settings.guesses and not is_named:
+            by_look = evidence.mean(evidence.likeness, main.members)
+            if by_look.max() >= settings.plain_likeness:  # then it is the size that is wrong
+                logits = by_look / settings.temperature
+            has_label = bool(by_look[logits.argmax()] >= settings.min_likeness_to_guess)
+        if has_label and not doubts and (only_faint or not is_named):
+            doubts = ["the particles are faint" if only_faint else "the particles are little like any class"]
         return Output(
             logits=logits,
             novelty=-main.likeness,
             particles=particles.take(best_first[(evidence.real & ~specks)[best_first]]).numbered(),
             unidentified=not has_label,
-            doubts=tuple(self._doubts(evidence, main, is_named, pixel_size_nm, inverted)),
+            doubts=tuple(doubts),
         )
 
     def guess(self, scores: np.ndarray, judged: np.ndarray) -> Output:
@@ -97,6 +106,7 @@ class Namer:
             real_as = np.where(taught & like_examples.any(0), like_examples, real_as)
         if settings.heeds_rejections:
             real_as &= (debris < np.maximum(settings.rejected_likeness, likeness.max(1)))[:, None]
+        logits = likeness / settings.temperature + settings.size_weight * size_fit.log_likelihoods
         return Evidence(
             sizes_nm=sizes_nm,
             scores=scores,
@@ -105,8 +115,23 @@ class Namer:
             votes=scores.clip(0.01) ** settings.vote_power,
             likeness=likeness,
             size_fit=size_fit,
-            logits=likeness / settings.temperature + settings.size_weight * size_fit.log_likelihoods,
+            logits=logits + self._by_length(finds, pixel_size_nm),
         )
+
+    def _by_length(self, finds: Particles, pixel_size_nm: float) -> np.ndarray:
+        """(finds, classes) logits."""
+        logits, classes = np.zeros((len(finds), len(self.sizes))), self.settings.filament_classes
+        if classes and finds.filaments.any():
+            names = [size.name for size in self.sizes]
+            own = filament_logits(whole_length_nm(finds, pixel_size_nm), classes, self.settings.length_weight)
+            logits[np.ix_(finds.filaments, [names.index(one.name) for one in classes])] = own
+        return logits
+
+    def _plainly_like(self, evidence: Evidence, debris: np.ndarray) -> np.ndarray:
+        """(finds, classes): by look and size, however faint the finder thought them."""
+        lead = evidence.likeness - debris.clip(0)[:, None]
+        fits = evidence.size_fit.misfits <= self.settings.max_misfit
+        return fits & (lead >= self.settings.min_likeness_of_minority)
 
     def _like_the_examples(
         self, finds: Particles, likeness: np.ndarray, sizes_nm: np.ndarray, size_fit: SizeFit

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from jaxvir.particles.naming.filaments import FilamentClass
+
 
 @dataclass(frozen=True)
 class NamerSettings:
@@ -9,6 +11,8 @@ class NamerSettings:
 
     temperature: float  # of a single find's likenesses
     size_weight: float = 0.7  # of a size's log-likelihood, beside the look's
+    filament_classes: tuple[FilamentClass, ...] = ()  # that are also told apart by length
+    length_weight: float = 1.0
 
     # The second look moves the finder's score by this much of the lead of the best class over debris.
     second_look_weight: float = 0.35
@@ -43,7 +47,8 @@ class NamerSettings:
     likeness_power: float = 2.0
 
     # Names
-    guesses: bool = False  # as a classifier does: a known look at a strange size is a doubtful name, and not none
+    guesses: bool = False  # as a classifier does: a doubtful label is better than none
+    min_likeness_to_guess: float = 0.1
     min_pixels_across: float = 11  # of the file's; fewer show no detail to name a particle by
     min_likeness_to_name: float = 0.17
     min_likeness_of_minority: float = 0.32  # to name a class other than the micrograph's

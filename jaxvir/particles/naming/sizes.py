@@ -50,15 +50,19 @@ class SizeFit:
     log_likelihoods: np.ndarray
 
 
+def tail_of(misfits: np.ndarray) -> np.ndarray:
+    """By how much the log-likelihood falls."""
+    return (_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(misfits**2 / _DEGREES_OF_FREEDOM)
+
+
 def compare_sizes(sizes_nm: np.ndarray, filaments: np.ndarray, classes: Sequence[ClassSize]) -> SizeFit:
     spreads, shares = np.array([own.spread for own in classes]), np.array([own.filament_share for own in classes])
     ratios = sizes_nm[:, None] / [own.median_nm for own in classes]
     misfits = np.abs(np.log(ratios)) / spreads
-    tail = (_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(misfits**2 / _DEGREES_OF_FREEDOM)
     is_filament = filaments[:, None]
     form_shares = np.where(is_filament, shares, 1 - shares)
     return SizeFit(
         ratios,
         misfits=np.where(form_shares > 1.5 * _STRAY_FORM, np.where(is_filament, 0, misfits), np.inf),
-        log_likelihoods=np.log(form_shares) - np.where(is_filament, 0, np.log(spreads) + tail),
+        log_likelihoods=np.log(form_shares) - np.where(is_filament, 0, np.log(spreads) + tail_of(misfits)),
     )
