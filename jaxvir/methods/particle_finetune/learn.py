@@ -48,6 +48,7 @@ _TO_START_THE_HEAD = 600
 _FINDS_TO_VALIDATE = 4
 # Of the validation images, the least typical. The network has seen their specimens, or others much like them.
 _SHARE_GIVEN_UP = 0.1
+_VOTE_POWER = 8  # above a scan's, so that one clear particle names a micrograph of specks
 _SLICES = 2  # of a batch. Close-ups are so small that most of a slice's time goes on writing its gradients
 
 
@@ -149,7 +150,8 @@ def fit(job: Job[ParticleSettings]) -> Fitted[ScanLearnt]:
     describer = Describer(settings.archs[0], backbone, views)
     namer, _ = solve_namer(job, crops, describer, int(np.clip(_NAMER_AN_IMAGE * len(crops), *_NAMER_LIMITS)))
     filaments = _filament_classes(job, surveyor, namer.sizes)
-    namer = replace(namer, settings=replace(namer.settings, guesses=True, filament_classes=filaments))
+    rules = replace(namer.settings, guesses=True, vote_power=_VOTE_POWER, filament_classes=filaments)
+    namer = replace(namer, settings=rules)
     arrays = prefixed(TUNED, backbone) | prefixed(FINDER, finder) | prefixed(HEAD, namer.head.arrays())
     predictor = ParticlePredictor(settings, ScanLearnt.of(surveyor, describer, namer), arrays)
     looks = _looks(job, predictor)
