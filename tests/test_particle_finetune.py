@@ -108,21 +108,25 @@ def test_twenty_two_classes_of_two_or_three_micrographs_fit(real_data):
     assert sum(row["label"] == Path(row["file"]).parent.name for row in rows) >= 16
 
 
-def test_a_whole_image_model_doubts_other_particles_and_searches_only_where_it_could_vouch(folders, monkeypatch):
+def test_a_whole_image_model_doubts_other_particles_on_a_known_film(folders, real_data, monkeypatch):
+    def answers(*options):
+        rows = as_json("predict", ".", *options)
+        return [(row["label"], row["status"], row["note"]) for row in rows]
+
     jaxvir("fit", "--data", folders, *MOMENTS, "--pixel-size", 1)
-    file = sorted((folders / "Papilloma").iterdir())[0]
-    assert as_json("predict", file, "--pixel-size", 1)[0]["status"] == "ok"
+    for file in images(real_data, "validation", "Orf")[:4]:
+        shutil.copy(file, ".")
+    vouched = [place for place, answer in enumerate(answers("--pixel-size", 1)) if answer == ("Orf", "ok", "")]
+    assert len(vouched) >= 2
 
-    # The same image, whose search finds another's particles.
-    other, prepare = read_micrograph(min((folders / "Orf").iterdir()), PixelSize(1)), LookExtractor.prepare
+    other, prepare = read_micrograph(images(real_data, "validation", "Norovirus")[-1]), LookExtractor.prepare
     monkeypatch.setattr(LookExtractor, "prepare", lambda self, _: prepare(self, other))
-    (row,) = as_json("predict", file, "--pixel-size", 1)
-    assert (row["label"], row["status"], row["note"]) == ("Papilloma", "uncertain", "unlike the training images")
+    swapped = answers("--pixel-size", 1)
+    assert {swapped[place] for place in vouched} == {("Orf", "uncertain", "unlike the training images")}
 
-    monkeypatch.setattr(LookExtractor, "prepare", None)
-    for scale, note in (((), "the pixel size is unknown"), (("--pixel-size", 5), "nm across")):
-        (row,) = as_json("predict", file, *scale)
-        assert (row["label"], row["status"], row["note"].count(note)) == ("Papilloma", "uncertain", 1)
+    monkeypatch.setattr(LookExtractor, "prepare", None)  # an image of doubtful scale is not searched
+    for scale, reason in (((), "the pixel size is unknown"), (("--pixel-size", 5), "nm across")):
+        assert {(status, note.count(reason)) for _, status, note in answers(*scale)} == {("uncertain", 1)}
 
 
 def test_fit_says_why_it_takes_whole_images(folders):
