@@ -124,7 +124,7 @@ class Namer:
         if classes and finds.filaments.any():
             names = [size.name for size in self.sizes]
             own = filament_logits(whole_length_nm(finds, pixel_size_nm), classes, self.settings.length_weight)
-            logits[np.ix_(finds.filaments, [names.index(one.name) for one in classes])] = own
+            logits[:, [names.index(one.name) for one in classes]] = finds.filaments[:, None] * own
         return logits
 
     def _plainly_like(self, evidence: Evidence, debris: np.ndarray) -> np.ndarray:
