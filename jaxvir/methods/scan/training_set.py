@@ -11,6 +11,8 @@ from jaxvir.core.parallel import in_parallel
 from jaxvir.core.particles import UNIDENTIFIED, Particles
 from jaxvir.core.progress import bar, log
 from jaxvir.data.annotations import annotations
+from jaxvir.data.dataset import Entry
+from jaxvir.data.same_particles import same_particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.methods.base import Job
 from jaxvir.methods.scan.survey import Survey, Surveyor
@@ -59,6 +61,15 @@ def _outlined_picks(micrograph: Micrograph, picks: Particles, surveyor: Surveyor
     return Particles.joined([measure(micrograph, compact, surveyor.measuring), Particles.of(traced)])
 
 
+def _has_negatives(entry: Entry) -> bool:
+    return bool(entry.pixel_size_nm and (entry.complete or len(entry.rejections)))
+
+
+def _rejected(entry: Entry, finds: Particles) -> np.ndarray:
+    """A mask of the finds that a person called debris."""
+    return np.isin(np.arange(len(finds)), list(same_particles(entry.rejections, finds).values()))
+
+
 def training_crops(
     job: Job[Any], picks_of: Mapping[int, Particles], surveyor: Surveyor, settings: CloseUpSettings
 ) -> dict[int, list[Crop]]:
@@ -69,7 +80,8 @@ def training_crops(
         log.info(f"There are no picks of {', '.join(unpicked)}, so the clearest finds stand in for them.")
     for name in unpicked:
         guessed |= _found_in_place_of_picks(job, surveyor, name)
-    rows = sorted({*picks_of, *guessed})
+    corrected = [row for row in job.split.train.tolist() if _has_negatives(dataset.entries[row])]
+    rows = sorted({*picks_of, *guessed, *corrected})
     if unused := len(job.split.train) - len(rows):
         log.warning(f"{unused} training images have no picks inside them, and are not used.")
 
@@ -78,12 +90,17 @@ def training_crops(
         micrograph, rng = dataset.micrograph(row), np.random.default_rng([job.settings.seed, row])
         found, picks = surveyor(micrograph), picks_of.get(row, Particles.of())
         labelled = guessed[row] if row in guessed else labelling.labelled_by(picks, found.finds)
+        rejected = _rejected(dataset.entries[row], found.finds)
+        labelled = labelled.take(~rejected)
         negatives = labelling.hard_negatives(labelled, picks) & (row not in guessed)
+        if dataset.entries[row].complete:
+            labelled = labelling.labelled_by(picks, labelled)
+            negatives = (labelled.labels == "") & ~labelled.at_border
         if len(picks) and not (labelled.labels != "").any():
             labelled = _outlined_picks(found.upright(micrograph), picks, surveyor)
             negatives = np.zeros(len(labelled), bool)
         grey, pixel_nm = found.grey(micrograph), found.pixel_size_nm
-        chosen = labelling.choose_examples(labelled, negatives, rng)
+        chosen = Particles.joined([labelling.choose_examples(labelled, negatives, rng), found.finds.take(rejected)])
         film = film_crops(grey, Particles.joined([picks, found.finds]), pixel_nm, settings, rng)
         return [crop for particle in chosen for crop in crops_of(grey, particle, pixel_nm, settings)] + film
 

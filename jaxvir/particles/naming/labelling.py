@@ -48,7 +48,7 @@ def hard_negatives(labelled: Particles, picks: Particles) -> np.ndarray:
 
 
 def choose_examples(labelled: Particles, negatives: np.ndarray, rng: np.random.Generator) -> Particles:
-    """A few of each label, whole ones first, and the most convincing negatives, whose label is emptied."""
+    """A few of each label, whole ones first, and the most convincing negatives, which have none."""
     order = rng.permutation(len(labelled))
     order = order[np.argsort(labelled.at_border[order], kind="stable")]
     chosen = [

@@ -49,7 +49,9 @@ class Namer:
             return Output(np.zeros(len(self.sizes)), 0.0, Particles.of())
         populations = evidence.populations(settings)
         main = max(populations, key=lambda population: population.merit)
-        is_named = self._earns_name(main, settings.min_likeness_to_name, pixel_size_nm)
+        is_taught = evidence.taught[main.label]
+        least_likeness = min(settings.min_taught_likeness) if is_taught else settings.min_likeness_to_name
+        is_named = self._earns_name(main, least_likeness, pixel_size_nm)
 
         labels = np.full(len(finds), _NO_NAME)
         for population in populations:
@@ -64,7 +66,10 @@ class Namer:
             confidences=np.where(labels == _NO_NAME, np.nan, probabilities),
             scores=evidence.scores.clip(0, 1),
         )
-        specks = (labels == _NO_NAME) & (evidence.sizes_nm < settings.speck_share * main.size_nm)
+        specks = evidence.sizes_nm < settings.speck_share * main.size_nm
+        if is_named and is_taught:
+            specks |= evidence.scores < settings.min_score_beside_taught
+        specks &= labels == _NO_NAME
         best_first = np.argsort(-evidence.scores, kind="stable")
         logits, has_label = evidence.mean(evidence.logits, main.members), is_named
         doubts = self._doubts(evidence, main, is_named, pixel_size_nm, inverted)
@@ -182,7 +187,7 @@ class Namer:
         if tuple(sorted((population.label, main.label))) in settings.companions:
             return settings.min_likeness_to_name
         if self.sizes[population.label].taught_pixel_nm:
-            return settings.min_likeness_of_minority + settings.taught_lone_margin / population.members.sum()
+            return settings.min_taught_minority + settings.taught_lone_margin / population.members.sum()
         return settings.min_likeness_of_minority + self._margin(population)
 
     def _doubts(
@@ -198,7 +203,8 @@ class Namer:
             return [f"the pixels are too coarse to show what marks out {self.sizes[main.label].name}"]
         if main.likeness < self.settings.min_likeness_to_vouch + self._margin(main):
             return [f"only somewhat like {self.sizes[main.label].name}"]
-        if evidence.scores[main.members].sum() < self.settings.min_support:
+        supports = self.settings.min_small_support, self.settings.min_support
+        if evidence.scores[main.members].sum() < np.interp(main.size_nm, self.settings.small_nm, supports):
             return ["one faint particle is too little to go by"]
         if inverted and main.size_nm < self.settings.small_nm[1]:
             return ["in a negative, grains of stain look like small particles"]

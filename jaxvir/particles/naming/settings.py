@@ -34,7 +34,10 @@ class NamerSettings:
     taught_smallness_weight: float = 0.1  # of its spreads below the class's median size
     min_taught_score: float = 0.72
     min_taught_likeness: tuple[float, float] = (0.3, 0.1)  # of a small find, and of a large one
-    taught_lone_margin: float = 0.4  # in place of `lone_particle_margin`, to be named beside another class
+    # To be named beside another class, it needs this likeness, and the margin divided by the number of its particles.
+    min_taught_minority: float = 0.55
+    taught_lone_margin: float = 0.3
+    min_score_beside_taught: float = 0.75  # a fainter find that earns no name there is debris
     heeds_rejections: bool = False  # a find this like debris is then dropped, however clear it is:
     rejected_likeness: float = 0.7
     companions: tuple[tuple[int, int], ...] = ()  # pairs of classes that lie side by side, such as full and empty
@@ -59,3 +62,4 @@ class NamerSettings:
     pleomorphic_spread: float = 0.17
     surface_pixel_nm: float = 2.7
     min_support: float = 0.65  # the particles' summed scores, for a verdict to be vouched for
+    min_small_support: float = 0.85  # the same, for particles of a speck's size
