@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,9 @@ from jaxvir.core.errors import ImageError, JaxvirError
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.reader import read_micrograph
 from jaxvir.storage.cache import Cache
+
+# NumPy reads a header with Python's own parser, which in 3.11 now and then fails if two threads are in it.
+_parsing = threading.Lock()
 
 
 def duplicate_digest(micrograph: Micrograph) -> str:
@@ -52,7 +56,9 @@ class PixelStore:
 
     def get(self, content: str, source: str) -> np.ndarray:
         """The (height, width) pixels, in their file's type. A damaged copy is made again from the file `source`."""
-        return np.load(io.BytesIO(self._files.get_or_make(content, lambda: _read_again(content, source))))
+        stored = self._files.get_or_make(content, lambda: _read_again(content, source))
+        with _parsing:
+            return np.load(io.BytesIO(stored))
 
 
 def _read_again(content: str, source: str) -> bytes:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple
 
@@ -15,6 +15,7 @@ from jaxvir.core.calibration import NoveltyTrials
 from jaxvir.core.card import LearntT, SettingsT
 from jaxvir.core.history import EpochRecord
 from jaxvir.core.output import Output
+from jaxvir.core.particles import Particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.methods.recipe import Recipe
 
@@ -30,6 +31,7 @@ class Job(Generic[SettingsT]):
     settings: SettingsT
     weights: Path | None = None  # a local file in place of the download
     workspace: Path | None = None  # where a long fit keeps what it needs to resume
+    guessed: Mapping[int, Particles] = field(default_factory=dict)  # by row, in place of picks; some may be DEBRIS
 
 
 class HeldOut(NamedTuple):

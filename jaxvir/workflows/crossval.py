@@ -30,6 +30,7 @@ from jaxvir.storage.cache import cache_dir
 from jaxvir.verdicts.hybrid import Hybrid
 from jaxvir.verdicts.statuses import judge
 from jaxvir.workflows.cards import calibrate, describe_data, make_card
+from jaxvir.workflows.guessing import with_guessed_picks
 
 
 class _Fold(NamedTuple):
@@ -68,7 +69,7 @@ def _fixed_folds(table: GroupTable, units: np.ndarray) -> list[_Fold]:
 
 
 def _alone(member: _Member, dataset: Dataset, split: Split) -> Result:
-    method, job = design_named(member.design), Job(dataset, split, member.settings, member.weights)
+    method, job = design_named(member.design), with_guessed_picks(Job(dataset, split, member.settings, member.weights))
     fitted = method.fit(job)
     outputs = method.predictor(member.settings, fitted.learnt, fitted.arrays).on_dataset(dataset, split.test)
     found = localisation.scores(dataset, split.test, outputs, fitted.learnt.radii_nm)
@@ -81,7 +82,7 @@ def _together(members: Sequence[_Member], fusion: str, dataset: Dataset, split: 
     models, outputs, results = [], [], {}
     with tempfile.TemporaryDirectory(dir=cache_dir()) as folder:
         for member in members:
-            job = Job(dataset, split, member.settings, member.weights)
+            job = with_guessed_picks(Job(dataset, split, member.settings, member.weights))
             fitted = design_named(member.design).fit(job)
             save_model(Path(folder, member.name), make_card(member.design, job, fitted, data), fitted.arrays)
             models.append(Model(Path(folder, member.name)))

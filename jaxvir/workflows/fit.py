@@ -27,6 +27,7 @@ from jaxvir.models.workspace import Workspace
 from jaxvir.storage.cache import fingerprint
 from jaxvir.storage.checkpoint import CARD
 from jaxvir.workflows.cards import describe_data, make_card
+from jaxvir.workflows.guessing import with_guessed_picks, write_guesses
 
 
 def _earlier_sides(checkpoints: Path, dataset: Dataset, seed: int, names: Collection[str]) -> dict[str, str]:
@@ -69,9 +70,11 @@ def _fit_one(method: str, job: Job[Any], data: TrainingData, workspace: Workspac
             f"Fitting {workspace.name} on {len(job.split.train)} images of {len(job.dataset.classes)} classes, "
             f"on {machine.describe_devices()}."
         )
+        job = with_guessed_picks(job)
         fitted = design_named(method).fit(replace(job, workspace=workspace.folder))
         if hosts.is_first():
             workspace.publish(make_card(method, job, fitted, data), fitted.arrays)
+            write_guesses(job, workspace.model_folder)
         hosts.on_any(False)
         model = Model(workspace.model_folder)
     remember(model, job.dataset, job.split.validation, fitted.validation)

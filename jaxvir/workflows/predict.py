@@ -26,6 +26,10 @@ BUNDLED = Path(__file__).parents[1] / "bundled"
 DEFAULT_CHECKPOINTS = Path("checkpoints")
 
 
+def bundled_scan() -> Model:
+    return Model(BUNDLED / "bundled-scan", deferred=True)
+
+
 def choose_panel(
     checkpoints: Path | str | None = None,
     names: Sequence[str] = (),
@@ -39,8 +43,7 @@ def choose_panel(
     wants_own_model = checkpoints or names or method or archs or model_folders(DEFAULT_CHECKPOINTS)
     if wants_own_model and list(names) != ["bundled"]:
         return Panel.of(load_models(checkpoints or DEFAULT_CHECKPOINTS, names, method, archs), fusion)
-    scan, whole_image = (Model(BUNDLED / name, deferred=True) for name in ("bundled-scan", "bundled-whole-image"))
-    return Panel(main=Hybrid([scan]), unscaled=Hybrid([whole_image]))
+    return Panel(Hybrid([bundled_scan()]), unscaled=Hybrid([Model(BUNDLED / "bundled-whole-image", deferred=True)]))
 
 
 def predict(

@@ -25,7 +25,7 @@ from jaxvir.models.loading import load_models, model_folders
 from jaxvir.models.model import Model
 from jaxvir.particles.teaching.choosing import chosen
 from jaxvir.workflows.pick_check import check_picks, class_folders
-from jaxvir.workflows.predict import BUNDLED, DEFAULT_CHECKPOINTS
+from jaxvir.workflows.predict import DEFAULT_CHECKPOINTS, bundled_scan
 from jaxvir.workflows.teacher import Destination, Teacher, Teaching
 
 _IMAGES_A_CLASS = 30  # that are searched in a class's folder
@@ -34,7 +34,7 @@ _IMAGES_A_CLASS = 30  # that are searched in a class's folder
 def base_model(name: Path | str | None, checkpoints: Path) -> Model:
     """The bundled scan, a model of that name among the checkpoints, or the one in that folder."""
     if name is None or str(name) in ("bundled", "bundled-scan"):
-        return Model(BUNDLED / "bundled-scan")
+        return bundled_scan()
     for folder in model_folders(checkpoints):
         if folder.name == str(name):
             return Model(folder)

@@ -114,6 +114,11 @@ class ScanTeacher:
             return None
         adapted = self._adapt_finder(snapped, say)
         extended = Extended(self._scan.namer, self._extender, examples, taxonomy)
+        for name, known in extended.resemblances().items():
+            if not taxonomy.family_of(name):
+                say(
+                    f"{name} looks like {known}, and the two may be mixed up. If they are related, give it that family."
+                )
 
         def left_out(row: int) -> LeftOut:
             image, marks = images[row], snapped[row].particles

@@ -8,7 +8,7 @@ import numpy as np
 from jaxvir.core.particles import Particles
 from jaxvir.particles import shapes
 
-_PARTICLES_A_CLASS, _NEGATIVES = 10, 3  # from one micrograph
+PARTICLES_A_CLASS, _NEGATIVES = 10, 3  # from one micrograph
 _LIKE_THE_PICKS = 0.3  # the log of a ratio of sizes; a find so like the picks may be a particle that nobody marked
 
 # Without picks
@@ -52,7 +52,7 @@ def choose_examples(labelled: Particles, negatives: np.ndarray, rng: np.random.G
     order = rng.permutation(len(labelled))
     order = order[np.argsort(labelled.at_border[order], kind="stable")]
     chosen = [
-        order[labelled.labels[order] == label][:_PARTICLES_A_CLASS] for label in np.unique(labelled.labels) if label
+        order[labelled.labels[order] == label][:PARTICLES_A_CLASS] for label in np.unique(labelled.labels) if label
     ]
     best_first = np.argsort(-labelled.scores)
     return labelled.take(np.concatenate([*chosen, best_first[negatives[best_first]][:_NEGATIVES]]))

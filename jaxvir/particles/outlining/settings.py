@@ -9,7 +9,8 @@ class Template:
 
     radius_nm: float
     weights: tuple[float, ...]  # of each ring's mean in each channel
-    least_response: float
+    baseline: float  # their sum at an ordinary place
+    least_response: float  # above that
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from jaxvir.particles.outlining.settings import Template
 RADIUS_PIXELS = 6  # an image is scaled until the particle has this radius
 RINGS = 11  # a pixel apart, from the centre into the stain
 _CONTRAST_REACH, _CONTRAST_FLOOR = 1.5 * RADIUS_PIXELS, 0.1
+_CLEAR_PERCENTILE, _SHARE_OF_THE_CLEAR = 80, 0.42
 _DISTANCES = np.hypot(*np.mgrid[-RINGS : RINGS + 1, -RINGS : RINGS + 1])
 _MASKS = (1 - np.abs(_DISTANCES - np.arange(RINGS)[:, None, None])).clip(0)
 RING_MASKS = (_MASKS / _MASKS.sum((1, 2), keepdims=True)).astype(np.float32)  # (RINGS, side, side)
@@ -44,6 +45,9 @@ def matches(template: Template, micrograph: Micrograph) -> np.ndarray:
     kernels = np.tensordot(np.reshape(template.weights, (-1, RINGS)).astype(np.float32), RING_MASKS, 1)
     pairs = zip(channels.images, kernels, strict=True)
     responses = np.sum([cv2.filter2D(image, -1, kernel, borderType=cv2.BORDER_REFLECT) for image, kernel in pairs], 0)
-    rows, columns = peaks(responses, template.least_response)
-    best_first = np.column_stack([columns, rows])[np.argsort(-responses[rows, columns])]
+    rows, columns = peaks(responses, template.baseline + template.least_response)
+    heights = responses[rows, columns] - template.baseline
+    # Where the particles are clearer than those that were taught, so are the gaps between them.
+    least = _SHARE_OF_THE_CLEAR * np.percentile(heights, _CLEAR_PERCENTILE) if len(heights) else 0
+    best_first = np.column_stack([columns, rows])[np.argsort(-heights)[: (heights >= least).sum()]]
     return (best_first + 0.5) * channels.file_pixels - 0.5

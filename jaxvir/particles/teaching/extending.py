@@ -10,7 +10,7 @@ from jaxvir.core.morphology import Taxonomy
 from jaxvir.core.particles import DEBRIS, UNIDENTIFIED, Particle
 from jaxvir.heads.extension import Extender
 from jaxvir.particles.naming.namer import Namer, as_likeness
-from jaxvir.particles.naming.sizes import ClassSize
+from jaxvir.particles.naming.sizes import ClassSize, compare_sizes
 
 # A likeness. From so few examples, that of a new particle comes out well short of what theirs was set to.
 _TARGET = 1.2
@@ -71,6 +71,18 @@ class Extended:
             for first, second in combinations(range(len(self.classes)), 2)
             if images[first] & images[second] or (families[first] and families[first] == families[second])
         ]
+
+    def resemblances(self) -> dict[str, str]:
+        """For a new class, the known one that its examples were taken for, if any was."""
+        old, found = self._old, {}
+        for name in self.classes[len(old.sizes) :]:
+            own = [example for example in self._examples if example.label == name]
+            sizes_nm, filaments = np.array([one.size_nm for one in own]), np.array([one.filament for one in own])
+            fits = compare_sizes(sizes_nm, filaments, old.sizes).misfits <= old.settings.max_misfit
+            likeness = np.median(old.likeness([one.features for one in own])[:, :-2] * fits, 0)
+            if likeness.max() >= old.settings.min_likeness_to_vouch:
+                found[name] = self.classes[likeness.argmax()]
+        return found
 
     def namer(self, without: int | None = None) -> Namer:
         """`without` is an image whose marks it does not learn. A class that is only in that image keeps its size."""

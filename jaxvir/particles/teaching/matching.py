@@ -60,4 +60,4 @@ def learn_template(samples: Iterable[Sample], radius_nm: float) -> Template | No
     least = max(_LEAST_RESPONSE, _LEAST_SHARE_OF_TYPICAL * np.median(responses))
     if np.median(responses) < _LEAST_TYPICAL_RESPONSE or (responses >= least).mean() < _LEAST_SHARE_MATCHED:
         return None
-    return Template(radius_nm, tuple(weights.tolist()), float(least + mean @ weights))
+    return Template(radius_nm, tuple(weights.tolist()), float(mean @ weights), float(least))

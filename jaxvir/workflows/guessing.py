@@ -1,0 +1,67 @@
+"""Picks for the classes of a fit that have none, from what the bundled scan finds in their images."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxvir.core.particles import DEBRIS, Particles
+from jaxvir.core.progress import log
+from jaxvir.formats import particles_csv
+from jaxvir.formats.image_particles import ImageParticles
+from jaxvir.images.micrograph import Micrograph
+from jaxvir.methods.base import Job
+from jaxvir.methods.scan.predictor import ScanPredictor
+from jaxvir.methods.scan.training_set import picks_by_row
+from jaxvir.particles.naming.labelling import PARTICLES_A_CLASS, hard_negatives
+from jaxvir.particles.teaching.choosing import chosen
+from jaxvir.particles.teaching.snapping import paired
+from jaxvir.workflows.predict import bundled_scan
+
+GUESSES = "chosen.csv"  # in the model's folder
+
+
+def with_guessed_picks(job: Job[Any]) -> Job[Any]:
+    if not job.settings.finds_particles:
+        return job
+    dataset, picked = job.dataset, {label for own in picks_by_row(job).values() for label in own.labels.tolist()}
+    if not (unpicked := [name for name in dataset.classes if name not in picked]):
+        return job
+    log.info(f"There are no picks of {', '.join(unpicked)}, so the clearest finds stand in for them.")
+    scan = bundled_scan().predictor
+    assert isinstance(scan, ScanPredictor)
+
+    def kept_and_dropped(micrograph: Micrograph) -> tuple[Particles, Particles]:
+        survey = scan.surveyor(micrograph)
+        kept = scan.infer([scan.describe(survey, micrograph)])[0].particles or Particles.of()
+        return kept, survey.finds.take(paired(kept, survey.finds).unmarked)
+
+    guessed = {}
+    for name in unpicked:
+        rows = [row for row in job.split.train.tolist() if dataset.entries[row].label == name]
+        kept, dropped = zip(*dataset.map(rows, "Finding particles", kept_and_dropped), strict=True)
+        pixel_sizes_nm = [dataset.entries[row].pixel_size_nm or 1 for row in rows]
+        for row, picks, others in zip(
+            rows, chosen(kept, pixel_sizes_nm, name, PARTICLES_A_CLASS), dropped, strict=True
+        ):
+            both = Particles.joined([picks, others])
+            debris = both.take(hard_negatives(both, Particles.of()))
+            guessed[row] = Particles.joined([picks, replace(debris, labels=np.full(len(debris), DEBRIS))])
+    return replace(job, guessed=guessed)
+
+
+def write_guesses(job: Job[Any], model_folder: Path) -> None:
+    """As a pick file, which can be drawn, corrected and given to the next fit."""
+    path, images = model_folder / GUESSES, []
+    for row, own in job.guessed.items():
+        entry = job.dataset.entries[row]
+        images.append(
+            ImageParticles(Path(entry.file), *entry.shape, entry.pixel_size_nm, own.take(own.labels != DEBRIS))
+        )
+    path.unlink(missing_ok=True)  # it was of the model that this one replaced
+    if images:
+        particles_csv.write(path, images, job.dataset.classes)
+        log.info(
+            f"The particles that it chose are in {path}. To see them: jaxvir inspect DATA --picks FILE --overlays DIR"
+        )
