@@ -60,7 +60,7 @@ class Pupil:
 
     def seen(self, image: Image) -> Seen:
         if image not in self._seen or not self.scan.is_current(self._seen[image]):
-            self._seen[image] = self.scan.look(read(image))
+            self._seen[image] = self.scan.look(read(image), earlier=self._seen.get(image))
         return self._seen[image]
 
     def marked(self, image: Image, clicks: Sequence[np.ndarray] = ()) -> MarkedImage:

@@ -48,7 +48,7 @@ def test_sizes_that_no_virus_has_are_dropped():
 
 def test_a_part_of_a_better_find_is_dropped_and_a_neighbour_is_kept():
     whole, part, neighbour = (decoding.Find(oval(x, 50, radius), 1) for x, radius in ((50, 30), (60, 8), (105, 30)))
-    kept = decoding.best_without_overlaps([whole, part, neighbour], SETTINGS.most_overlap)
+    kept = decoding.without_overlaps([whole, part, neighbour], SETTINGS.most_overlap)
     assert [id(find) for find in kept] == [id(whole), id(neighbour)]
 
 

@@ -56,7 +56,11 @@ def same_particles(first: Particles, second: Particles) -> dict[int, int]:
     return paired
 
 
+def unpaired(table: Particles, other: Particles) -> np.ndarray:
+    """A mask of the rows of `table` that stand for no particle of `other`."""
+    return ~np.isin(np.arange(len(table)), list(same_particles(table, other)))
+
+
 def overridden(picks: Particles, corrections: Particles) -> Particles:
     """The picks that no correction is about, and then the corrections."""
-    kept = np.delete(np.arange(len(picks)), list(same_particles(corrections, picks).values()))
-    return Particles.joined([picks.take(kept), corrections])
+    return Particles.joined([picks.take(unpaired(picks, corrections)), corrections])

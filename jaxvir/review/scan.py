@@ -38,7 +38,7 @@ class Scan:
 
     def look(self, read: Read, earlier: Seen | None) -> Seen:
         """Slow, unless what was seen earlier still holds."""
-        return earlier if earlier and self._scan.is_current(earlier) else self._scan.look(read())
+        return earlier if earlier and self._scan.is_current(earlier) else self._scan.look(read(), earlier=earlier)
 
     def name(self, seen: Seen) -> Named:
         output = self._scan.output(seen, self._namer)

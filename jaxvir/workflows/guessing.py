@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxvir.core.particles import DEBRIS, Particles
 from jaxvir.core.progress import log
+from jaxvir.data.same_particles import unpaired
 from jaxvir.formats import particles_csv
 from jaxvir.formats.image_particles import ImageParticles
 from jaxvir.images.micrograph import Micrograph
@@ -16,7 +17,6 @@ from jaxvir.methods.scan.predictor import ScanPredictor
 from jaxvir.methods.scan.training_set import picks_by_row
 from jaxvir.particles.naming.labelling import PARTICLES_A_CLASS, hard_negatives
 from jaxvir.particles.teaching.choosing import chosen
-from jaxvir.particles.teaching.snapping import paired
 from jaxvir.workflows.predict import bundled_scan
 
 GUESSES = "chosen.csv"  # in the model's folder
@@ -35,7 +35,7 @@ def with_guessed_picks(job: Job[Any]) -> Job[Any]:
     def kept_and_dropped(micrograph: Micrograph) -> tuple[Particles, Particles]:
         survey = scan.surveyor(micrograph)
         kept = scan.infer([scan.describe(survey, micrograph)])[0].particles or Particles.of()
-        return kept, survey.finds.take(paired(kept, survey.finds).unmarked)
+        return kept, survey.finds.take(unpaired(survey.finds, kept))
 
     guessed = {}
     for name in unpicked:

@@ -16,6 +16,7 @@ from jaxvir.particles.measuring import MeasureSettings, measure
 from jaxvir.particles.naming.close_ups import CloseUpSettings
 from jaxvir.particles.outlining.finder import Finder
 from jaxvir.particles.outlining.settings import FinderSettings
+from jaxvir.particles.outlining.templates import with_matches
 from jaxvir.storage.cache import fingerprint
 from jaxvir.storage.checkpoint import checksum
 
@@ -70,7 +71,9 @@ _memory = _Memory()
 class Surveyor:
     def __init__(self, weights: Arrays, finding: FinderSettings, measuring: MeasureSettings) -> None:
         self.weights, self.finder, self.measuring = weights, Finder(weights, finding), measuring
-        self._identity = fingerprint(checksum(weights), self.finder.network.key, finding, measuring)
+        self._identity = fingerprint(
+            checksum(weights), self.finder.network.key, replace(finding, templates=()), measuring
+        )
 
     def __call__(self, micrograph: Micrograph) -> Survey:
         pixels, pixel_size_nm = np.ascontiguousarray(micrograph.pixels), micrograph.pixel_size_nm
@@ -86,7 +89,10 @@ class Surveyor:
         )
         if (survey := _memory.get(key)) is None:
             _memory.put(key, survey := self._search(micrograph, pixel_size_nm))
-        return survey
+        if not self.finder.settings.templates:
+            return survey
+        finds = with_matches(survey.finds, survey.upright(micrograph), self.finder.settings, self.measuring)
+        return replace(survey, finds=finds)
 
     def _search(self, micrograph: Micrograph, pixel_size_nm: float) -> Survey:
         finding = self.finder(micrograph)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from jaxvir.core.output import Output
 from jaxvir.core.parallel import in_parallel
 from jaxvir.core.particles import DEBRIS, Particle, Particles
 from jaxvir.data.pixels import duplicate_digest
-from jaxvir.data.same_particles import same_particles
+from jaxvir.data.same_particles import same_particles, unpaired
 from jaxvir.heads.distances import unit_length
 from jaxvir.heads.extension import Extender
 from jaxvir.images.micrograph import Micrograph
@@ -58,21 +59,27 @@ class ScanTeacher:
     def _extender(self) -> Extender:
         return Extender(self._scan.namer.head)
 
-    def look(self, micrograph: Micrograph, marks: Particles | None = None) -> Seen:
+    def look(self, micrograph: Micrograph, marks: Particles | None = None, earlier: Seen | None = None) -> Seen:
         """The slow step. Raises `ImageError` for an image that a scan cannot use.
 
         With `marks` it is quicker: it keeps only the marked finds, and the few others that would decide the verdict.
+        What was seen `earlier`, before the finder was adapted, need not be described again.
         """
         self._scan.served.check(micrograph.pixel_size_nm)
-        surveyor, describer = self._surveyor, self._scan.describer
+        surveyor = self._surveyor
         survey = surveyor(micrograph)
         if marks is not None:
-            kept = ~snapping.paired(marks, survey.finds).unmarked
+            kept = ~unpaired(survey.finds, marks)
             kept[weightiest_first(survey.finds)[:_FINDS_FOR_A_VERDICT]] = True
             survey = replace(survey, finds=survey.finds.take(kept))
-        candidates = self._scan.describe(survey, micrograph)
-        features = candidates.features + describer.features(candidates.waiting)
-        return Seen(candidates.survey, features, duplicate_digest(micrograph), surveyor.finder.settings.templates)
+        places = list(map(tuple, survey.finds.centres))
+        known = dict(zip(map(tuple, earlier.survey.finds.centres), earlier.features, strict=True)) if earlier else {}
+        new = np.array([place not in known for place in places], bool)
+        described = self._scan.describe(replace(survey, finds=survey.finds.take(new)), micrograph)
+        vectors = described.features + self._scan.describer.features(described.waiting)
+        known.update(zip(compress(places, new), vectors, strict=True))
+        features, templates = [known[place] for place in places], surveyor.finder.settings.templates
+        return Seen(survey, features, duplicate_digest(micrograph), templates, earlier.views if earlier else {})
 
     def is_current(self, seen: Seen) -> bool:
         """False once the finder has been adapted: looking again would then find more."""
@@ -122,7 +129,7 @@ class ScanTeacher:
 
         def left_out(row: int) -> LeftOut:
             image, marks = images[row], snapped[row].particles
-            seen = self.look(image.read(), marks) if np.isin(marks.labels, adapted).any() else image.seen
+            seen = self.look(image.read(), marks, image.seen) if np.isin(marks.labels, adapted).any() else image.seen
             return LeftOut(marks, self.output(seen, extended.namer(without=row)))
 
         checks = list(in_parallel(left_out, range(len(images))))

@@ -11,6 +11,7 @@ from jaxvir.core.particles import DEBRIS, UNIDENTIFIED, Particles
 from jaxvir.core.progress import bar, log
 from jaxvir.data.annotations import annotations
 from jaxvir.data.dataset import Entry
+from jaxvir.data.same_particles import unpaired
 from jaxvir.methods.base import Job
 from jaxvir.methods.scan.survey import Surveyor
 from jaxvir.particles.naming import labelling
@@ -41,10 +42,6 @@ def _has_negatives(entry: Entry) -> bool:
     return bool(entry.pixel_size_nm and (entry.complete or len(entry.rejections)))
 
 
-def _among(finds: Particles, marks: Particles) -> np.ndarray:
-    return ~snapping.paired(marks, finds).unmarked
-
-
 def training_crops(
     job: Job[Any], picks_of: Mapping[int, Particles], surveyor: Surveyor, settings: CloseUpSettings
 ) -> dict[int, list[Crop]]:
@@ -59,13 +56,13 @@ def training_crops(
     def crops_in(row: int) -> list[Crop]:
         micrograph, rng = dataset.micrograph(row), np.random.default_rng([job.settings.seed, row])
         found, picks = surveyor(micrograph), picks_of.get(row, Particles.of())
-        rejected = _among(found.finds, dataset.entries[row].rejections)
+        rejected = ~unpaired(found.finds, dataset.entries[row].rejections)
         labelled = labelling.labelled_by(picks, found.finds.take(~rejected))
         if dataset.entries[row].complete:
             negatives = (labelled.labels == "") & ~labelled.at_border
         elif row in guessed:
             is_debris = guessed[row].labels == DEBRIS
-            negatives = _among(labelled, guessed[row].take(is_debris))
+            negatives = ~unpaired(labelled, guessed[row].take(is_debris))
             labelled = labelling.labelled_by(guessed[row].take(~is_debris), labelled)
         else:
             negatives = labelling.hard_negatives(labelled, picks)

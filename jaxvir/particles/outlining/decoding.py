@@ -37,9 +37,10 @@ def outline_round(maps: Maps, row: int, column: int) -> np.ndarray:
     return best if near.max() >= _FAINTEST_CENTRE and shapes.contains(best, np.array([column, row]) * STRIDE) else own
 
 
-def peaks(scores: np.ndarray, least: float) -> tuple[np.ndarray, ...]:
-    """The rows and the columns."""
-    return np.nonzero((scores >= least) & (scores == cv2.dilate(scores, np.ones((3, 3)))))
+def peaks(scores: np.ndarray, least: float, reach: int = 1) -> tuple[np.ndarray, ...]:
+    """The rows and the columns of those that are the highest within `reach`."""
+    around = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) < reach + 0.5
+    return np.nonzero((scores >= least) & (scores == cv2.dilate(scores, around.astype(np.uint8))))
 
 
 def compact_particles(maps: Maps, least_diameter_nm: float, settings: FinderSettings) -> list[Find]:
@@ -51,12 +52,11 @@ def compact_particles(maps: Maps, least_diameter_nm: float, settings: FinderSett
         is_clear = score >= settings.least_score or diameter_nm >= settings.large_nm
         if is_clear and least_diameter_nm <= diameter_nm <= settings.most_diameter_nm:
             finds.append(Find(outline, float(score)))
-    return best_without_overlaps(finds, settings.most_overlap)
+    return without_overlaps(sorted(finds, key=lambda find: -find.score), settings.most_overlap)
 
 
-def best_without_overlaps(finds: list[Find], most_overlap: float) -> list[Find]:
-    """Those that share little with any better one that is kept. Best first."""
-    finds = sorted(finds, key=lambda find: -find.score)
+def without_overlaps(finds: list[Find], most_overlap: float) -> list[Find]:
+    """Those that share little with any earlier one that is kept."""
     boxes = np.reshape([(find.outline.min(0), find.outline.max(0)) for find in finds], (-1, 4))
     left, top, right, bottom = boxes.T.copy()
     areas = [shapes.area(find.outline) for find in finds]

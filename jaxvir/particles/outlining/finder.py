@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from jaxvir.core.arrays import Arrays
 from jaxvir.core.particles import Particle, Particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.particles import shapes
-from jaxvir.particles.outlining import decoding, templates, tracing
-from jaxvir.particles.outlining.grid import PIXEL_NM, STRIDE, Maps
+from jaxvir.particles.outlining import decoding, tracing
+from jaxvir.particles.outlining.grid import STRIDE, Maps
 from jaxvir.particles.outlining.raster import Raster
 from jaxvir.particles.outlining.settings import FinderSettings
 from jaxvir.particles.outlining.tiling import in_tiles
@@ -48,16 +47,13 @@ class Finder:
         maps, inverted = self._upright_maps(raster)
         assert micrograph.pixel_size_nm is not None
         least_diameter_nm = max(settings.least_diameter_nm, settings.least_diameter_pixels * micrograph.pixel_size_nm)
-        upright = replace(micrograph, pixels=-micrograph.grey) if inverted else micrograph
         compact = decoding.compact_particles(maps, least_diameter_nm, settings)
-        if matches := list(self._matches(upright, raster, least_diameter_nm)):
-            compact = decoding.best_without_overlaps(compact + matches, settings.most_overlap)
         compact, filaments = _told_apart(compact, tracing.filaments(maps.filament, settings), settings)
         rows = [_compact_row(raster.to_file(find.outline), find.score) for find in compact]
         rows += [_filament_row(filament, raster) for filament in filaments]
         return Finding(
             particles=Particles.of(rows).numbered(),
-            micrograph=upright,
+            micrograph=replace(micrograph, pixels=-micrograph.grey) if inverted else micrograph,
             inverted=inverted,
             searched=raster.searched,
             area_um2=float(raster.searched.mean() * micrograph.pixels.size * micrograph.pixel_size_nm**2 / 1e6),
@@ -79,16 +75,6 @@ class Finder:
             else replace(pick, outline=shapes.as_points(outline), radius=shapes.equal_area_radius(outline))
             for pick, outline in zip(picks, outlines, strict=True)
         )
-
-    def _matches(self, upright: Micrograph, raster: Raster, least_diameter_nm: float) -> Iterator[decoding.Find]:
-        for template in self.settings.templates:
-            if 2 * template.radius_nm < least_diameter_nm:
-                continue
-            circle = template.radius_nm / PIXEL_NM * shapes.directions(decoding.CORNERS)
-            centres = raster.from_file(templates.matches(template, upright))
-            columns, rows = centres.round().astype(int).clip(0, np.subtract(raster.searched.shape[::-1], 1)).T
-            for centre in centres[raster.searched[rows, columns]]:
-                yield decoding.Find(centre + circle, self.settings.match_score)
 
     def _upright_maps(self, raster: Raster) -> tuple[Maps, bool]:
         """The maps of the image or of its negative, whichever has dark stain, and whether that is the negative."""

@@ -5,13 +5,19 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from jaxvir.core.particles import Particle, Particles
+from jaxvir.data.same_particles import unpaired
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.preprocess import rescaled, stretched
+from jaxvir.particles import shapes
 from jaxvir.particles.contrast import local_contrast
-from jaxvir.particles.outlining.decoding import peaks
-from jaxvir.particles.outlining.settings import Template
+from jaxvir.particles.measuring import MeasureSettings, measure
+from jaxvir.particles.outlining.decoding import CORNERS, peaks
+from jaxvir.particles.outlining.raster import Raster
+from jaxvir.particles.outlining.settings import FinderSettings, Template
 
 RADIUS_PIXELS = 6  # an image is scaled until the particle has this radius
+_APART = 8  # pixels, between two matches
 RINGS = 11  # a pixel apart, from the centre into the stain
 _CONTRAST_REACH, _CONTRAST_FLOOR = 1.5 * RADIUS_PIXELS, 0.1
 _CLEAR_PERCENTILE, _SHARE_OF_THE_CLEAR = 80, 0.42
@@ -39,15 +45,46 @@ class Channels:
         return (points + 0.5) / self.file_pixels - 0.5
 
 
-def matches(template: Template, micrograph: Micrograph) -> np.ndarray:
-    """(n, 2): their centres in the file's pixels, best first."""
+def _matches(template: Template, micrograph: Micrograph) -> np.ndarray:
+    """(n, 2): their centres in the file's pixels."""
     channels = Channels.of(micrograph, template.radius_nm)
     kernels = np.tensordot(np.reshape(template.weights, (-1, RINGS)).astype(np.float32), RING_MASKS, 1)
     pairs = zip(channels.images, kernels, strict=True)
     responses = np.sum([cv2.filter2D(image, -1, kernel, borderType=cv2.BORDER_REFLECT) for image, kernel in pairs], 0)
-    rows, columns = peaks(responses, template.baseline + template.least_response)
+    rows, columns = peaks(responses, template.baseline + template.least_response, _APART)
     heights = responses[rows, columns] - template.baseline
     # Where the particles are clearer than those that were taught, so are the gaps between them.
     least = _SHARE_OF_THE_CLEAR * np.percentile(heights, _CLEAR_PERCENTILE) if len(heights) else 0
-    best_first = np.column_stack([columns, rows])[np.argsort(-heights)[: (heights >= least).sum()]]
-    return (best_first + 0.5) * channels.file_pixels - 0.5
+    return (np.column_stack([columns, rows])[heights >= least] + 0.5) * channels.file_pixels - 0.5
+
+
+def with_matches(
+    finds: Particles, upright: Micrograph, finding: FinderSettings, measuring: MeasureSettings
+) -> Particles:
+    """The measured finds, and the templates' matches. A match gives way to a clear find, and replaces a faint one."""
+    assert upright.pixel_size_nm is not None
+    raster = Raster.of(upright, finding)
+    for template in finding.templates:
+        radius = template.radius_nm / upright.pixel_size_nm
+        if 2 * radius < finding.least_diameter_pixels:
+            continue
+        centres, circle = _matches(template, upright), radius * shapes.directions(CORNERS)
+        columns, rows = (
+            raster.from_file(centres).round().astype(int).clip(0, np.subtract(raster.searched.shape[::-1], 1)).T
+        )
+        matches = Particles.of(
+            Particle(
+                x,
+                y,
+                maker="model",
+                radius=radius,
+                outline=shapes.as_points(np.add(circle, (x, y))),
+                score=finding.match_score,
+            )
+            for x, y in centres[raster.searched[rows, columns]].tolist()
+        )
+        clear = finds.scores >= finding.match_score
+        matches = matches.take(unpaired(matches, finds.take(clear)))
+        finds = finds.take(clear | unpaired(finds, matches))
+        finds = Particles.joined([finds, measure(upright, matches, measuring, raster.searched)])
+    return finds
