@@ -108,7 +108,9 @@ def test_a_correction_overrides_the_pick_on_its_particle_and_no_other(truth):
 def test_a_data_set_follows_its_corrections_as_they_change(truth):
     assert not len(entry(open_dataset("lab"), "r1").picks)
     correct(R1, [(truth["r1"][0], "rota")], complete=True)
+    correct(R1.with_stem("r2"), [(truth["r2"][0], "rota")])
     dataset = open_dataset("lab")
+    assert [Path(one.file).stem for one in dataset.entries if one.partial] == ["r2"]
     assert entry(dataset, "r1").picks.centres.tolist() == truth["r1"][:1].tolist()
     assert [Path(one.file).stem for one in dataset.entries if one.complete] == ["r1"]
 

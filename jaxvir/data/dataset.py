@@ -37,6 +37,7 @@ class Entry:
     pixel_size_nm: float | None
     picks: Particles  # numbered and labelled, in the file's pixels from the top left
     complete: bool = False  # whatever is not among the picks is debris
+    partial: bool = False  # its picks are only a person's corrections, who need not have marked every particle
     rejections: Particles = field(default_factory=Particles.of)  # picks labelled DEBRIS, unless a class is called that
 
     @property

@@ -87,6 +87,7 @@ def _entry(sample: Sample, reading: Reading, picks: Particles) -> Entry:
         pixel_size_nm=reading.pixel_size_nm,
         picks=picks,
         complete=sample.complete,
+        partial=bool(sample.corrections) and not (sample.picks or sample.complete),
     )
 
 

@@ -18,9 +18,12 @@ SUFFIX = ".corrections.json"  # after the image's whole name, since a.tif and a.
 VERSION = 1
 
 _DECIMALS = 2
+_LIMIT = 1e9  # beyond any image, and short of where arithmetic fails
 
 Name = Annotated[str, msgspec.Meta(min_length=1)]
-Positive = Annotated[float, msgspec.Meta(gt=0)]
+Positive = Annotated[float, msgspec.Meta(gt=0, lt=_LIMIT)]
+Coordinate = Annotated[float, msgspec.Meta(gt=-_LIMIT, lt=_LIMIT)]
+Points = tuple[tuple[Coordinate, Coordinate], ...]
 
 
 @dataclass(frozen=True)
@@ -42,17 +45,17 @@ def size_mismatch(made_on: tuple[int, int] | None, size: tuple[int, int]) -> str
 class Decision(msgspec.Struct, frozen=True, omit_defaults=True):
     """A particle as the file has it."""
 
-    x: float
-    y: float
+    x: Coordinate
+    y: Coordinate
     label: Name
     radius: Positive | None = None
     filament: bool = False
-    trace: tuple[Point, ...] = ()
-    outline: tuple[Point, ...] = ()
+    trace: Points = ()
+    outline: Points = ()
 
     @classmethod
     def of(cls, particle: Particle) -> "Decision":
-        def rounded(points: tuple[Point, ...]) -> tuple[Point, ...]:
+        def rounded(points: Points) -> Points:
             return tuple(map(tuple, np.round(np.array(points, float), _DECIMALS).tolist()))
 
         [(x, y)] = rounded(((particle.x, particle.y),))

@@ -35,7 +35,7 @@ class Folder:
         self.images: list[ReviewedImage] = []  # by number, which an image keeps
         self.order: list[int] = []  # their numbers, as they are listed
         self.problems: list[str] = []  # with the picks
-        self.picks_are_due = True
+        self._listings = self._listings_with_picks = 0
         self._root, self._picks = Path(os.path.realpath(path)), picks
         self._spellings = {folded(name): name for name in base.classes}
         self._kept = Kept(base.identity)
@@ -64,7 +64,11 @@ class Folder:
                     by_file[file] = ReviewedImage(len(by_file), file, name, self._root, search)
             self.images = list(by_file.values())
             self.order = sorted(range(len(by_file)), key=lambda number: _in_order(self.images[number].file))
-            self.picks_are_due = True
+            self._listings += 1
+
+    @property
+    def picks_are_due(self) -> bool:
+        return self._listings_with_picks < self._listings
 
     @property
     def picks_source(self) -> str | None:
@@ -83,7 +87,7 @@ class Folder:
         with self._placing:
             if not self.picks_are_due:
                 return
-            self.picks_are_due, images = False, {image.file: image for image in self.images}
+            listings, images = self._listings, {image.file: image for image in self.images}
             try:
                 placed = self._placed(images)
             except Exception as error:
@@ -94,6 +98,7 @@ class Folder:
                 if (picks := self._respelt(placed.picks.get(file, Particles.of()))) != image.picks:
                     image.picks = picks
                 image.complete_by_picks = file in placed.complete
+            self._listings_with_picks = listings
 
     def _placed(self, images: dict[Path, ReviewedImage]) -> Placed:
         def frame_of(file: Path) -> Frame | None:

@@ -14,6 +14,7 @@ from jaxvir.storage.files import stamp
 
 _LOCK = ".jaxvir-review.lock"  # one for each folder that holds corrections
 _LOCK_SECONDS = 20
+_FOR_EVERY_USER = 0o666  # or else the first to review a shared folder would lock the others out
 
 
 class Ledger:
@@ -37,7 +38,7 @@ class Ledger:
     def change(self, changed: Callable[[Stored], Stored], size: tuple[int, int]) -> Edit | None:
         """Save what `changed` makes of the file as it now is. None if that is no different."""
         try:
-            with FileLock(self._image.with_name(_LOCK), timeout=_LOCK_SECONDS):
+            with FileLock(self._image.with_name(_LOCK), timeout=_LOCK_SECONDS, mode=_FOR_EVERY_USER):
                 self._read()  # whatever its stamp says, since some disks keep time only to the second
                 if problem := self.problem(size):
                     raise JaxvirError(problem)

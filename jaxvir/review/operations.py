@@ -10,16 +10,15 @@ from msgspec.structs import replace
 
 from jaxvir.core.errors import JaxvirError
 from jaxvir.core.particles import UNIDENTIFIED, Particle, Point
+from jaxvir.data.same_particles import SAME_SPOT
 from jaxvir.data.samples import folded
-from jaxvir.formats.corrections import Decision, Stored
-from jaxvir.images.micrograph import MAX_PIXELS
+from jaxvir.formats.corrections import Coordinate, Decision, Stored
 from jaxvir.review import marks
 from jaxvir.review.edits import with_decisions
 from jaxvir.review.image import ReviewedImage, View
 from jaxvir.review.scan import Scan
 
 Text = Annotated[str, Meta(max_length=200)]
-Coordinate = Annotated[float, Meta(gt=-MAX_PIXELS, lt=MAX_PIXELS)]
 
 _NEIGHBOURHOOD = 3  # radii
 
@@ -72,7 +71,9 @@ def _outlined(click: Particle, image: ReviewedImage, view: View) -> Decision:
         return Decision.of(click)
     snapped = progress.scan.snap(progress.seen, lambda: image.search.micrograph(progress), click.x, click.y)
     shape = replace(Decision.of(snapped), label=click.label)
-    reach = _NEIGHBOURHOOD * (shape.radius or 0)
+    if not shape.radius or shape.radius < SAME_SPOT:  # there was no edge to find, and nobody could see or click it
+        return Decision.of(click)
+    reach = _NEIGHBOURHOOD * shape.radius
     near = marks.layer_of([mark for place, mark in view.marks.items() if math.dist(place, shape.place) <= reach])
     same = near.pairs([shape])  # as when a click just misses an outline
     return replace(near.marks[same[0]].shape, label=click.label) if same else shape

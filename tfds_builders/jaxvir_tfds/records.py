@@ -44,6 +44,7 @@ def features(classes: Sequence[str], *, with_picks: bool) -> tfds.features.Featu
             "shape": tfds.features.Tensor(shape=(2,), dtype=np.int64, doc="Height and width."),
             "pixel_size_nm": _exact((), "NaN where unknown."),
             "complete": tfds.features.Scalar(np.bool_, doc="Whatever is not among the picks is debris."),
+            "partial": tfds.features.Scalar(np.bool_, doc="The picks are only corrections, and not complete."),
             **({"picks": picks} if with_picks else {}),
         }
     )
@@ -59,6 +60,7 @@ def example_of(entry: Entry, store: PixelStore, *, with_picks: bool) -> dict[str
         "shape": entry.shape,
         "pixel_size_nm": entry.pixel_size_nm or math.nan,
         "complete": entry.complete,
+        "partial": entry.partial,
         **({"picks": _picks_feature(entry.picks)} if with_picks else {}),
     }
 
@@ -130,6 +132,7 @@ def entry_of(serialised: bytes, split: str, classes: Sequence[str]) -> Entry:
         pixel_size_nm=None if math.isnan(pixel_size_nm) else pixel_size_nm,
         picks=picks.take(~rejected).numbered() if rejected.any() else picks,
         complete=record.integers("complete") == [1],
+        partial=record.integers("partial") == [1],
         rejections=picks.take(rejected).numbered() if rejected.any() else NO_PICKS,
     )
 

@@ -12,11 +12,15 @@ const LEAST_NAMED_RADIUS = 12;
 
 const MOST_NAMED = 60;
 const MOST_SHADOWED = 600;
+const MOST_REDRAWN = 250; // at every frame; more are moved as they are, and redrawn now and then
+const REDRAW_MS = 250;
 const SHADOW = "#000000a0";
 
 const canvas = byId("outlines");
 const pen = canvas.getContext("2d");
 let sketch = null; // a box or a line that is being dragged, between two places
+let drawn = null; // how the image lay at the last drawing, if that held too many marks to repeat
+let redrawing = null;
 
 /** The furthest from its centre that a mark goes, in the file's pixels. */
 export function reachOf(mark) {
@@ -118,6 +122,8 @@ function drawSketch({ from, to, isLine }, { scale, x, y }) {
 }
 
 function draw() {
+  clearTimeout(redrawing);
+  [drawn, redrawing, canvas.style.transform] = [null, null, ""];
   const { clientWidth: width, clientHeight: height } = canvas;
   const [columns, rows] = [width, height].map((side) => Math.round(side * devicePixelRatio));
   if (canvas.width !== columns || canvas.height !== rows) Object.assign(canvas, { width: columns, height: rows });
@@ -138,8 +144,17 @@ function draw() {
     drawShapes([...store.clicked].filter((spot) => spot.image === store.current), shown);
     drawSelection([...store.selection.values()].filter(isInSight), shown);
     if (marks.length <= MOST_NAMED) drawNames(marks, shown);
+    if (marks.length > MOST_REDRAWN) drawn = shown;
   }
   if (sketch) drawSketch(sketch, shown);
+}
+
+function follow() {
+  const shown = projection();
+  if (!drawn || !shown) return draw();
+  const zoom = shown.scale / drawn.scale;
+  canvas.style.transform = `translate(${shown.x - zoom * drawn.x}px, ${shown.y - zoom * drawn.y}px) scale(${zoom})`;
+  redrawing ??= setTimeout(draw, REDRAW_MS);
 }
 
 export function showSketch(shape) {
@@ -147,5 +162,6 @@ export function showSketch(shape) {
   draw();
 }
 
-listen(["viewport", "marks", "selection", "clicked", "folder"], draw);
+listen(["viewport"], follow);
+listen(["marks", "selection", "clicked", "folder"], draw);
 byId("show-outlines").addEventListener("input", draw);
