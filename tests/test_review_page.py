@@ -21,6 +21,7 @@ PATIENCE_MS = 300_000
 def serve():
     """Starts the command, and gives it with its address."""
     servers = []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C, and passes that on
 
     def serve():
         servers.append(server := start("review", "lab", "--no-browser", "--port", 0))

@@ -40,6 +40,9 @@ Checkpoints = Annotated[Path, Option(help="The folder of models.", file_okay=Fal
 CheckpointsOrBundled = Annotated[
     Path | None, Option(help="The folder of models.  [default: checkpoints, else the bundled model]", metavar="DIR")
 ]
+Base = Annotated[
+    str | None, Option("--from", help="The scan to extend, in place of the bundled one.", metavar="NAME|DIR")
+]
 Method = Annotated[str, Option(help="finetune, probe, scan or ecoc.")]
 Archs = Annotated[
     list[str] | None,

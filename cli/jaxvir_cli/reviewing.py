@@ -18,9 +18,7 @@ def review(
     name: Annotated[
         str, Option(help="Of the model that Teach saves.  [default: FOLDER-review]", show_default=False)
     ] = "",
-    base: Annotated[
-        str | None, Option("--from", help="The scan to extend, in place of the bundled one.", metavar="NAME|DIR")
-    ] = None,
+    base: o.Base = None,
     checkpoints: o.Checkpoints = Path("checkpoints"),
     picks: particle_options.Picks = None,
     pixel_size: o.PixelSize = None,

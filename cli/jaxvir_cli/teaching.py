@@ -34,9 +34,7 @@ def _row(own: "ClassProgress") -> list[object]:
 def teach(
     folder: Annotated[Path, Argument(help="Micrographs with picks or corrections, or a folder for each class.")],
     name: Annotated[str, Option(help="The new model's name.")],
-    base: Annotated[
-        str | None, Option("--from", help="The scan to extend, in place of the bundled one.", metavar="NAME|DIR")
-    ] = None,
+    base: o.Base = None,
     checkpoints: o.Checkpoints = Path("checkpoints"),
     picks: particle_options.Picks = None,
     complete: Annotated[

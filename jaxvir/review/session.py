@@ -41,6 +41,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     path: str
     model: str
+    is_taught: bool  # here, and not only before it became the base
     classes: list[Class]
     colours: list[tuple[str, str]]  # of every label
     families: list[str]  # to choose from
@@ -107,6 +108,7 @@ class Session:
             name=legible(self.folder.path.name),
             path=legible(str(self.folder.path)),
             model=legible(scan.model.name),
+            is_taught=scan.model is not self._tutor.base,
             classes=[Class(name, taxonomy.family_of(name) or "", name in self._tutor.base.classes) for name in classes],
             colours=[*colours, (DEBRIS, _DEBRIS_COLOUR)],
             families=sorted({*FAMILIES, *taxonomy.taught.values()}),

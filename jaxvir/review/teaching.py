@@ -34,7 +34,7 @@ class Tutor:
     def __init__(self, folder: Folder, base: Model, home: ModelHome) -> None:
         self.base, self._folder, self._home = base, folder, home
         self._lock = threading.Lock()
-        self._prepared: list[object] = []
+        self._prepared: list[int] | None = None  # the marked images' versions
         saved = home.saved()
         first = Teacher(saved or base)
         self.scan, self._teacher = Scan(first), None if saved else first
@@ -42,7 +42,7 @@ class Tutor:
     def prepare(self) -> None:
         """While the person is thinking, so that a teaching has little left to do."""
         images = [image for image in self._folder.images if image.is_marked]
-        versions: list[object] = [image.view(self.scan).summary.version for image in images]
+        versions = [image.view(self.scan).summary.version for image in images]
         if versions == self._prepared:
             return
         self._prepared = versions

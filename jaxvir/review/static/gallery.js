@@ -33,7 +33,8 @@ async function load({ more = false } = {}) {
   const [show, label, folder] = FILTERS.map((filter) => filter.value);
   const query = { show, label, folder, like, count: PAGE, skip: more ? tiles().map(placeOf) : [] };
   const found = await post("gallery", query).catch((error) => void (error.message && toast(error.message)));
-  if (!found || own !== loads) return;
+  if (own !== loads) return;
+  if (!found) return like.length && showGallery();
   const marks = [...(more ? tiles() : []), ...found.tiles.map(({ image, mark, square }) => ({ ...located(mark, image), square }))];
   const total = counted(marks.length + found.left, "particle");
   byId("gallery-order").textContent = `${total}, most ${like.length ? "alike" : "doubtful"} first`;

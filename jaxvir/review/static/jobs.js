@@ -92,6 +92,7 @@ function showJob(job) {
 function showJobs() {
   const jobs = Object.values(store.folder.jobs);
   for (const kind in PANELS) byId(kind).disabled = jobs.some((job) => job.state === "running");
+  byId("welcome").hidden = jobs.length > 0 || store.folder.is_taught;
   jobs.forEach(showJob);
 }
 

@@ -60,7 +60,7 @@ function showPixelSize() {
 
 function showScaleBar() {
   const [shown, nm, bar] = [projection(), currentImage()?.pixel_size_nm, byId("scale-bar")];
-  bar.hidden = !(shown && nm);
+  bar.hidden = !(shown && nm) || store.measuring; // it may lie over the image's own
   if (bar.hidden) return;
   const most = (LONGEST_BAR * nm) / shown.scale;
   const length = [5, 2, 1].map((digit) => digit * 10 ** Math.floor(Math.log10(most))).find((own) => own <= most);
@@ -69,4 +69,4 @@ function showScaleBar() {
 }
 
 listen(["current", "images"], showPixelSize);
-listen(["viewport", "images"], showScaleBar);
+listen(["viewport", "images", "measuring"], showScaleBar);
