@@ -127,10 +127,10 @@ def read(table: list[Row], path: Path) -> list[ListedParticles]:
 
     def listed(image: str, own: list[Row]) -> ListedParticles:
         """A row with no position may just say that its image is complete."""
-        completing = list(filter(_says_complete, own))
+        complete = True in list(map(_says_complete, own))  # a list, so that every cell is checked
         placed = [row for row in own if row.get(position.x) or row.get(position.y) or not _says_complete(row)]
         particles = Particles.of(map(particle, placed))
-        return ListedParticles(image, own[0].where, particles, position.axes or Axes(), complete=bool(completing))
+        return ListedParticles(image, own[0].where, particles, position.axes or Axes(), complete=complete)
 
     by_image = grouped(table, lambda row: row.text(image_column) if image_column else path.stem)
     return [listed(image, own) for image, own in by_image.items()]

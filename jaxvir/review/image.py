@@ -29,6 +29,7 @@ from jaxvir.storage.cache import fingerprint
 from jaxvir.storage.files import stamp
 
 _VIEWS_KEPT = 3  # so that a page which is a little behind is sent only what has changed
+_UNREAD, _NOTHING = Progress(), Stored()
 
 versions = itertools.count(1)  # shared by all images, so that a page can ask what has changed since one of them
 
@@ -38,6 +39,22 @@ class View:
     summary: Summary
     marks: dict[Point, Mark]  # by place
     named: Named | None  # in which the marks have their rows
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """What a view was made of. The large parts are replaced when they change, and so are compared by identity."""
+
+    finds: Layer
+    picks: Particles
+    stored: Stored
+    summary: Summary  # without what is counted from the marks
+
+    def has_same_base(self, other: "_Inputs") -> bool:
+        return self.finds is other.finds and self.picks is other.picks
+
+    def is_same(self, other: "_Inputs") -> bool:
+        return self.has_same_base(other) and self.stored is other.stored and self.summary == other.summary
 
 
 class ReviewedImage:
@@ -51,7 +68,7 @@ class ReviewedImage:
         self._size: tuple[int, int] | None = None
         self._lock = threading.RLock()
         self._views: deque[View] = deque(maxlen=_VIEWS_KEPT)
-        self._viewed: tuple[object, ...] = ()  # what the last view was made of
+        self._viewed: _Inputs | None = None
         self._under_decisions = Layer()
 
     @property
@@ -132,16 +149,17 @@ class ReviewedImage:
             progress = self.search.progress
             if self.refusal or progress.source is None or progress.source.state != self._state:
                 progress = _UNREAD
-            summary = self._summary(progress, scan)
-            parts = (progress.compared, self.picks, _NOTHING if self.problem else self.stored)
-            same = [own is earlier for own, earlier in itertools.zip_longest(parts, self._viewed[:3])]
-            if not all(same[:2]):
-                self._under_decisions = marks.picked(progress.compared, self.picks)
-            if not all(same) or summary != self._viewed[3]:
-                shown = marks.decided(self._under_decisions, parts[2].particles, complete=self.is_complete)
-                full = replace(summary, version=next(versions), counts=counts_of(shown), changes=changes_of(shown))
-                self._views.append(View(full, {mark.shape.place: mark for mark in shown}, progress.named))
-                self._viewed = (*parts, summary)
+            stored = _NOTHING if self.problem else self.stored
+            now, before = _Inputs(progress.compared, self.picks, stored, self._summary(progress, scan)), self._viewed
+            if not (before and now.has_same_base(before)):
+                self._under_decisions = marks.picked(now.finds, now.picks)
+            if not (before and now.is_same(before)):
+                shown = marks.decided(self._under_decisions, stored.particles, complete=now.summary.complete)
+                summary = replace(
+                    now.summary, version=next(versions), counts=counts_of(shown), changes=changes_of(shown)
+                )
+                self._views.append(View(summary, {mark.shape.place: mark for mark in shown}, progress.named))
+                self._viewed = now
             return self._views[-1]
 
     def earlier_view(self, version: int) -> View | None:
@@ -169,6 +187,3 @@ class ReviewedImage:
             complete=self.is_complete,
             complete_by_picks=self.complete_by_picks,
         )
-
-
-_UNREAD, _NOTHING = Progress(), Stored()

@@ -55,9 +55,9 @@ class Scan:
     def measured(self, seen: Seen, read: Read, marks: list[Particle]) -> list[Particle]:
         """Each on its own outline or, if it has none, on that of the particle under it."""
         rows = [row for row, mark in enumerate(marks) if len(mark.outline) > 2 and (mark.trace or not mark.filament)]
-        outlined, done = Particles.of(marks[row] for row in rows), {}
+        done: dict[int, Particle] = {}
         if rows:
-            done = dict(
-                zip(rows, measure(seen.survey.upright(read()), outlined, self.model.card.learnt.measure), strict=True)
-            )
+            outlined = Particles.of(marks[row] for row in rows)
+            measured = measure(seen.survey.upright(read()), outlined, self.model.card.learnt.measure)
+            done = dict(zip(rows, measured, strict=True))
         return [done.get(row) or self.snap(seen, read, mark.x, mark.y) for row, mark in enumerate(marks)]

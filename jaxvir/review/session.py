@@ -41,7 +41,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     name: str
     path: str
     model: str
-    is_taught: bool  # here, and not only before it became the base
+    is_taught: bool  # the model is no longer the base
     classes: list[Class]
     colours: list[tuple[str, str]]  # of every label
     families: list[str]  # to choose from

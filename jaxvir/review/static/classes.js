@@ -32,8 +32,17 @@ export const useClassNumber = (number) => listed[number - 1] && useClass(listed[
 
 function rowFor(name, key) {
   if (!rows.has(name)) {
-    const parts = [element("span", { className: "swatch" }), element("span", { className: "cut" }, name), element("span")];
-    const row = element("button", { onclick: () => useClass(name), disabled: name === UNIDENTIFIED }, element("kbd", {}, key), ...parts);
+    const parts = [
+      element("span", { className: "swatch" }),
+      element("span", { className: "cut" }, name),
+      element("span"),
+    ];
+    const row = element(
+      "button",
+      { onclick: () => useClass(name), disabled: name === UNIDENTIFIED },
+      element("kbd", {}, key),
+      ...parts,
+    );
     rows.set(name, row);
   }
   return rows.get(name);
@@ -51,7 +60,10 @@ function showClasses() {
     const { yours = 0, open = 0 } = counts.get(name) ?? {};
     const family = store.folder.classes.find((own) => own.name === name)?.family;
     row.style.setProperty("--colour", colourOf(name));
-    row.lastChild.replaceChildren(String(yours), element("span", { className: "soft" }, name === DEBRIS ? "" : ` / ${open}`));
+    row.lastChild.replaceChildren(
+      String(yours),
+      element("span", { className: "soft" }, name === DEBRIS ? "" : ` / ${open}`),
+    );
     Object.assign(row, { ariaPressed: name === store.brush, title: family ? `${name} (${family})` : name });
     row.hidden = name === UNIDENTIFIED && !open;
     if (byId("classes").children[place] !== row) byId("classes").insertBefore(row, byId("classes").children[place]);
@@ -71,8 +83,12 @@ export async function chooseName() {
   }
 
   name.oninput = () => {
-    const fitting = classes.map((own) => own.name).sort().filter((own) => own.toLowerCase().includes(typed()));
-    const button = (own) => element("button", { type: "button", className: "cut", tabIndex: -1, onclick: () => choose(own) }, own);
+    const fitting = classes
+      .map((own) => own.name)
+      .sort()
+      .filter((own) => own.toLowerCase().includes(typed()));
+    const button = (own) =>
+      element("button", { type: "button", className: "cut", tabIndex: -1, onclick: () => choose(own) }, own);
     byId("name-choices").replaceChildren(...fitting.map(button));
     name.setCustomValidity(typed() === UNIDENTIFIED ? "That word is kept for particles without a name." : "");
     family.disabled = Boolean(known()?.is_built_in);
@@ -81,7 +97,9 @@ export async function chooseName() {
   name.value = "";
   name.oninput();
   byId("families").replaceChildren(...families.map((own) => element("option", { value: own })));
-  byId("name-title").textContent = store.selection.size ? `Name ${counted(store.selection.size, "particle")}` : "Choose a class to mark";
+  byId("name-title").textContent = store.selection.size
+    ? `Name ${counted(store.selection.size, "particle")}`
+    : "Choose a class to mark";
 
   if (!(await ask(dialog))) return;
   const chosen = known()?.name ?? (typed() === DEBRIS ? DEBRIS : name.value.trim());

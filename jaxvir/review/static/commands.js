@@ -20,7 +20,8 @@ const arrow = (key, otherwise) => (inGallery() ? stepTile(...ARROWS[key]) : othe
 
 function acceptSelection() {
   const marks = selected();
-  if (marks.length && !marks.some(isNamed) && marks.some((mark) => isOpen(mark) || mark.standing === "spot")) chooseName();
+  if (marks.length && !marks.some(isNamed) && marks.some((mark) => isOpen(mark) || mark.standing === "spot"))
+    chooseName();
   else accept(marks);
 }
 
@@ -42,17 +43,30 @@ const COMMANDS = {
   useClass: [[..."123456789"], "Give that class, or mark with it", (key) => useClassNumber(Number(key)), "1 to 9"],
   chooseName: [["N"], "New or other class", chooseName],
   withdraw: [["U"], "Take a decision back", () => withdraw(selected())],
-  acceptAll: [["Shift+A"], "Accept all named finds in this image", onMicrograph(() => accept([...store.marks.values()]))],
+  acceptAll: [
+    ["Shift+A"],
+    "Accept all named finds in this image",
+    onMicrograph(() => accept([...store.marks.values()])),
+  ],
   complete: [["C"], "This image is complete, or is not", onMicrograph(() => byId("complete").click())],
   undo: [["Ctrl+Z"], "Undo", () => retrace("undo")],
   redo: [["Ctrl+Y", "Ctrl+Shift+Z"], "Redo", () => retrace("redo")],
-  selectAll: [["Ctrl+A"], "Select all", () => select([...marksInView().values()].filter((mark) => inGallery() || isOpen(mark)))],
+  selectAll: [
+    ["Ctrl+A"],
+    "Select all",
+    () => select([...marksInView().values()].filter((mark) => inGallery() || isOpen(mark))),
+  ],
   cancel: [["Escape"], "Select nothing; stop marking", cancel],
   nextParticle: [["ArrowRight"], "Next undecided particle", () => arrow("ArrowRight", () => stepParticle(1))],
   previousParticle: [["ArrowLeft"], "Previous undecided particle", () => arrow("ArrowLeft", () => stepParticle(-1))],
   nextImage: [["ArrowDown"], "Next image", (key) => arrow(key, () => stepImage(1))],
   previousImage: [["ArrowUp"], "Previous image", (key) => arrow(key, () => stepImage(-1))],
-  pan: [Object.keys(ARROWS).map((key) => `Shift+${key}`), "Move; in the gallery, select more", shiftArrow, "Shift+arrows"],
+  pan: [
+    Object.keys(ARROWS).map((key) => `Shift+${key}`),
+    "Move; in the gallery, select more",
+    shiftArrow,
+    "Shift+arrows",
+  ],
   clickMiddle: [["M"], "Click the middle of the view", onMicrograph(() => clickAt(middle()))],
   zoomIn: [["+", "="], "Zoom in", onMicrograph(() => zoom(1))],
   zoomOut: [["-"], "Zoom out", onMicrograph(() => zoom(-1))],
@@ -64,7 +78,11 @@ const COMMANDS = {
   calibrate: [["S"], "Calibrate the scale", onMicrograph(() => set({ measuring: !store.measuring, brush: null }))],
   showGallery: [["G"], "Gallery", () => showGallery()],
   showMicrograph: [["V"], "Micrograph", () => openImage(currentImage().number)],
-  showInMicrograph: [["F"], "Show the particle in its micrograph", () => selected().length && showPlace(placeOf(selected()[0]))],
+  showInMicrograph: [
+    ["F"],
+    "Show the particle in its micrograph",
+    () => selected().length && showPlace(placeOf(selected()[0])),
+  ],
   moreLikeThis: [["L"], "More like this", () => selected().length && showGallery({ show: "open", like: selected() })],
   teach: [["T"], "Teach", () => startJob("teach")],
   report: [["R"], "Report", () => startJob("report")],
@@ -79,7 +97,11 @@ const keyNameOf = ([[key], , , name]) => name ?? KEY_NAMES[key] ?? key;
 function pressed(event) {
   if (event.getModifierState("AltGraph")) return event.key;
   const isSymbol = event.key.length === 1 && !/[a-z]/i.test(event.key);
-  const modifiers = [(event.ctrlKey || event.metaKey) && "Ctrl", event.altKey && "Alt", event.shiftKey && !isSymbol && "Shift"];
+  const modifiers = [
+    (event.ctrlKey || event.metaKey) && "Ctrl",
+    event.altKey && "Alt",
+    event.shiftKey && !isSymbol && "Shift",
+  ];
   return [...modifiers.filter(Boolean), event.key.length === 1 ? event.key.toUpperCase() : event.key].join("+");
 }
 
@@ -108,5 +130,8 @@ byId("complete").addEventListener("click", (event) => {
   toggleComplete();
 });
 byId("keys").append(
-  ...Object.values(COMMANDS).flatMap((command) => [element("dt", {}, element("kbd", {}, keyNameOf(command))), element("dd", {}, command[1])]),
+  ...Object.values(COMMANDS).flatMap((command) => [
+    element("dt", {}, element("kbd", {}, keyNameOf(command))),
+    element("dd", {}, command[1]),
+  ]),
 );

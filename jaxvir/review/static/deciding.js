@@ -14,7 +14,11 @@ function byImage(marks, change) {
 }
 
 function send(title, marks, change) {
-  const saved = save("change", { title, changes: byImage(marks, change), families: Object.fromEntries(store.newClasses) });
+  const saved = save("change", {
+    title,
+    changes: byImage(marks, change),
+    families: Object.fromEntries(store.newClasses),
+  });
   (store.view === "gallery" ? moveOnInGallery : moveOnFrom)(marks);
   return saved;
 }
@@ -35,7 +39,10 @@ export async function label(marks, name) {
 export function accept(marks) {
   const named = marks.filter(isNamed);
   const unnamed = marks.filter((mark) => mark.shape.label === UNIDENTIFIED).length;
-  if (named.length) send(`accept ${counted(named.length, "particle")}`, named, (own) => ({ decide: own.map((mark) => asDecision(mark)) }));
+  if (named.length)
+    send(`accept ${counted(named.length, "particle")}`, named, (own) => ({
+      decide: own.map((mark) => asDecision(mark)),
+    }));
   if (unnamed) toast(`${counted(unnamed, "particle")} without a name can only be named or rejected.`);
 }
 
@@ -50,7 +57,8 @@ async function acceptedOnCompleting() {
   const open = [...store.marks.values()].filter(isOpen);
   const named = open.filter(isNamed);
   if (!open.length) return [];
-  const unnamed = named.length && open.length > named.length ? `, ${open.length - named.length} of them unidentified` : "";
+  const unnamed =
+    named.length && open.length > named.length ? `, ${open.length - named.length} of them unidentified` : "";
   byId("complete-question").textContent = `It still has ${counted(open.length, "undecided find")}${unnamed}.`;
   Object.assign(byId("complete-accept"), { textContent: `Accept the ${named.length} named`, hidden: !named.length });
   const answer = ask(byId("complete-dialog"));
@@ -70,7 +78,9 @@ export async function toggleComplete() {
 export async function retrace(direction) {
   const step = await save(direction);
   if (!step) return;
-  toast(step.title ? `${direction === "undo" ? "Undone" : "Redone"}: ${step.title}.` : `There is nothing to ${direction}.`);
+  toast(
+    step.title ? `${direction === "undo" ? "Undone" : "Redone"}: ${step.title}.` : `There is nothing to ${direction}.`,
+  );
   if (store.view !== "micrograph" || !step.images.length) return;
   if (step.places.length === 1) showPlace(step.places[0]);
   else if (!step.images.includes(store.current)) openImage(step.images[0]);

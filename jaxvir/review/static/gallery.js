@@ -35,12 +35,18 @@ async function load({ more = false } = {}) {
   const found = await post("gallery", query).catch((error) => void (error.message && toast(error.message)));
   if (own !== loads) return;
   if (!found) return like.length && showGallery();
-  const marks = [...(more ? tiles() : []), ...found.tiles.map(({ image, mark, square }) => ({ ...located(mark, image), square }))];
+  const marks = [
+    ...(more ? tiles() : []),
+    ...found.tiles.map(({ image, mark, square }) => ({ ...located(mark, image), square })),
+  ];
   const total = counted(marks.length + found.left, "particle");
   byId("gallery-order").textContent = `${total}, most ${like.length ? "alike" : "doubtful"} first`;
   byId("gallery-unlike").hidden = !like.length;
   byId("gallery-more").hidden = !found.left;
-  Object.assign(byId("gallery-empty"), { hidden: marks.length > 0, textContent: label || folder ? "None fits those choices." : NOTHING[show] });
+  Object.assign(byId("gallery-empty"), {
+    hidden: marks.length > 0,
+    textContent: label || folder ? "None fits those choices." : NOTHING[show],
+  });
   if (!more) byId("gallery-scroller").scrollTop = 0;
   set({ tiles: new Map(marks.map((mark) => [mark.key, mark])) });
 }
@@ -70,7 +76,13 @@ export function stepTile(across, down, { extending = false } = {}) {
 
 function selectUpTo(mark) {
   const [from, to] = [Math.max(0, rowOf(anchor)), rowOf(mark.key)];
-  select(from <= to ? tiles().slice(from, to + 1) : tiles().slice(to, from + 1).reverse());
+  select(
+    from <= to
+      ? tiles().slice(from, to + 1)
+      : tiles()
+          .slice(to, from + 1)
+          .reverse(),
+  );
 }
 
 export function moveOnInGallery(marks) {
@@ -104,10 +116,14 @@ function describe(tile, mark) {
   const { name, folder, pixel_size_nm: nm } = store.images[mark.image];
   const size = radius && nm ? `${Math.round(2 * radius * nm)} nm${filament ? " wide" : ""}` : "";
   const [, title, detail] = tile.children;
-  Object.assign(tile, { className: `tile${isYours(mark) ? " yours" : ""}${label === DEBRIS ? " debris" : ""}`, title: name });
+  Object.assign(tile, {
+    className: `tile${isYours(mark) ? " yours" : ""}${label === DEBRIS ? " debris" : ""}`,
+    title: name,
+  });
   tile.style.setProperty("--colour", colourOf(label));
   title.textContent = isYours(mark) ? `${label === DEBRIS ? "✕" : "✓"} ${label}` : label;
-  detail.textContent = mark.was === null ? [size, folder.split("/").at(-1)].filter(Boolean).join(" · ") : `was ${mark.was || "not found"}`;
+  detail.textContent =
+    mark.was === null ? [size, folder.split("/").at(-1)].filter(Boolean).join(" · ") : `was ${mark.was || "not found"}`;
 }
 
 function showTiles() {
@@ -134,8 +150,14 @@ function offer(filter, names) {
 }
 
 function showFilters() {
-  offer(byId("gallery-label"), store.images.flatMap((image) => image.counts.map((count) => count.label)));
-  offer(byId("gallery-folder"), store.images.map((image) => image.folder));
+  offer(
+    byId("gallery-label"),
+    store.images.flatMap((image) => image.counts.map((count) => count.label)),
+  );
+  offer(
+    byId("gallery-folder"),
+    store.images.map((image) => image.folder),
+  );
 }
 
 /** It is sorted afresh when a search or a teaching ends, unless the person has started work in it. */

@@ -11,7 +11,12 @@ function stateOf({ state, counts, complete, problem }) {
   const [yours, open] = ["yours", "open"].map((kind) => counts.reduce((sum, count) => sum + count[kind], 0));
   if (problem) return problem;
   if (state === "unscaled") return "needs a scale";
-  const parts = [complete && "✓ complete", yours && `${yours} yours`, open && `${open} undecided`, state === "waiting" && "…"];
+  const parts = [
+    complete && "✓ complete",
+    yours && `${yours} yours`,
+    open && `${open} undecided`,
+    state === "waiting" && "…",
+  ];
   return parts.filter(Boolean).join(", ") || "nothing found";
 }
 

@@ -31,15 +31,22 @@ const paragraph = (text, className = "") => element("p", { className }, text);
 const row = (tag, ...cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
 
 function changes() {
-  const groups = Map.groupBy(store.images.flatMap((image) => image.changes), ({ was, now }) => JSON.stringify([was, now]));
-  const summed = [...groups.values()].map((own) => ({ ...own[0], count: own.reduce((sum, { count }) => sum + count, 0) }));
+  const groups = Map.groupBy(
+    store.images.flatMap((image) => image.changes),
+    ({ was, now }) => JSON.stringify([was, now]),
+  );
+  const summed = [...groups.values()].map((own) => ({
+    ...own[0],
+    count: own.reduce((sum, { count }) => sum + count, 0),
+  }));
   return summed.sort((first, second) => second.count - first.count);
 }
 
 function whatChanged(changed, isSettled) {
   const total = changed.reduce((sum, { count }) => sum + count, 0);
   if (!total) return [paragraph(isSettled ? "No undecided particle changed." : "Naming the particles again…")];
-  const item = ({ was, now, count }) => element("li", {}, `${count} ${!was ? `new: ${now}` : now ? `${was} → ${now}` : `${was} dropped`}`);
+  const item = ({ was, now, count }) =>
+    element("li", {}, `${count} ${!was ? `new: ${now}` : now ? `${was} → ${now}` : `${was} dropped`}`);
   return [
     paragraph(`${counted(total, "particle")} changed${isSettled ? "" : " so far"}:`),
     element("ul", {}, ...changed.slice(0, MOST_CHANGES).map(item)),
@@ -48,13 +55,25 @@ function whatChanged(changed, isSettled) {
 }
 
 function taught({ model, command, progress, notes }, changed, isSettled) {
-  const scored = (own) => row("td", own.name, own.particles_right === null ? "–" : `${own.particles_right} of ${own.particles}`);
+  const scored = (own) =>
+    row("td", own.name, own.particles_right === null ? "–" : `${own.particles_right} of ${own.particles}`);
   return [
     ...whatChanged(changed, isSettled),
-    element("table", { title: "Each image was named by a model that had not been shown it" }, row("th", "Your marks", "Named right"), ...progress.map(scored)),
+    element(
+      "table",
+      { title: "Each image was named by a model that had not been shown it" },
+      row("th", "Your marks", "Named right"),
+      ...progress.map(scored),
+    ),
     ...progress.filter((own) => own.advice).map((own) => paragraph(`${own.name}: ${own.advice}.`, "warning")),
     ...notes.map((note) => paragraph(note, "warning small")),
-    element("details", { className: "soft small" }, element("summary", {}, "The model is saved"), paragraph(`In ${model}. To use it:`), element("code", {}, command)),
+    element(
+      "details",
+      { className: "soft small" },
+      element("summary", {}, "The model is saved"),
+      paragraph(`In ${model}. To use it:`),
+      element("code", {}, command),
+    ),
   ];
 }
 
@@ -62,7 +81,11 @@ function reported({ file, link, verdicts }) {
   const href = `report/${link.split("/").map(encodeURIComponent).join("/")}`;
   return [
     element("p", {}, element("a", { href, target: "_blank" }, "Open the report")),
-    ...verdicts.slice(0, MOST_VERDICTS).map(({ specimen, conclusion }) => element("p", { className: "small" }, element("b", {}, specimen), ` ${conclusion}`)),
+    ...verdicts
+      .slice(0, MOST_VERDICTS)
+      .map(({ specimen, conclusion }) =>
+        element("p", { className: "small" }, element("b", {}, specimen), ` ${conclusion}`),
+      ),
     paragraph(`Saved as ${file}. Click Report again after more corrections.`, "soft small"),
   ];
 }

@@ -36,7 +36,8 @@ function addShape(path, mark, { scale, x: left, y: top }) {
     const corners = Math.max(6, (2 * Math.PI * reachOf(mark) * scale) / EDGE_LENGTH);
     const step = Math.max(1, Math.floor(points.length / corners));
     path.moveTo(points[0][0] * scale + left, points[0][1] * scale + top);
-    for (let row = step; row < points.length; row += step) path.lineTo(points[row][0] * scale + left, points[row][1] * scale + top);
+    for (let row = step; row < points.length; row += step)
+      path.lineTo(points[row][0] * scale + left, points[row][1] * scale + top);
     if (outline) path.lineTo(points[0][0] * scale + left, points[0][1] * scale + top);
   } else {
     const ring = radius ? radius * scale : CLICK_RADIUS;
@@ -70,18 +71,31 @@ function drawShapes(marks, shown) {
     for (const mark of alike) addShape(path, mark, shown);
     if (first.shape.label === DEBRIS) for (const mark of alike) addCross(path, mark, shown);
     const isBold = isYours(first) && first.shape.label !== DEBRIS;
-    stroke(path, colourOf(first.shape.label), (isBold ? 2 : 1) * (shadowed ? 1.5 : 1), { dashed: isDashed(first), shadowed });
+    stroke(path, colourOf(first.shape.label), (isBold ? 2 : 1) * (shadowed ? 1.5 : 1), {
+      dashed: isDashed(first),
+      shadowed,
+    });
   }
 }
 
 function drawNames(marks, shown) {
-  Object.assign(pen, { font: "600 12px system-ui, sans-serif", textAlign: "center", strokeStyle: "#000", lineWidth: 3 });
+  Object.assign(pen, {
+    font: "600 12px system-ui, sans-serif",
+    textAlign: "center",
+    strokeStyle: "#000",
+    lineWidth: 3,
+  });
   pen.setLineDash([]);
   for (const mark of marks) {
     const { x, y, label, outline, radius, filament } = mark.shape;
     if (label === DEBRIS || (radius && radius * shown.scale < LEAST_NAMED_RADIUS)) continue;
-    const top = outline && !filament ? Math.min(...outline.map((point) => point[1])) : y - (radius ?? CLICK_RADIUS / shown.scale);
-    const text = [isYours(mark) ? `✓ ${label}` : label, x * shown.scale + shown.x, Math.max(12, top * shown.scale + shown.y - 6)];
+    const top =
+      outline && !filament ? Math.min(...outline.map((point) => point[1])) : y - (radius ?? CLICK_RADIUS / shown.scale);
+    const text = [
+      isYours(mark) ? `✓ ${label}` : label,
+      x * shown.scale + shown.x,
+      Math.max(12, top * shown.scale + shown.y - 6),
+    ];
     pen.fillStyle = colourOf(label);
     pen.strokeText(...text);
     pen.fillText(...text);
@@ -92,7 +106,12 @@ function drawNames(marks, shown) {
 function addCorners(path, mark, shown) {
   const [x, y] = [mark.shape.x * shown.scale + shown.x, mark.shape.y * shown.scale + shown.y];
   const half = ((mark.shape.filament ? mark.shape.radius : reachOf(mark)) * shown.scale || CLICK_RADIUS) + 4;
-  for (const [across, down] of [[-half, -half], [-half, half], [half, -half], [half, half]]) {
+  for (const [across, down] of [
+    [-half, -half],
+    [-half, half],
+    [half, -half],
+    [half, half],
+  ]) {
     path.moveTo(x + 0.6 * across, y + down);
     path.lineTo(x + across, y + down);
     path.lineTo(x + across, y + 0.6 * down);
@@ -113,7 +132,10 @@ function drawSketch({ from, to, isLine }, { scale, x, y }) {
   if (isLine) {
     const across = Math.atan2(bottom - top, right - left) + Math.PI / 2;
     const [u, v] = [10 * Math.cos(across), 10 * Math.sin(across)];
-    const ends = [[left, top], [right, bottom]].map(([x, y]) => `M${x - u},${y - v}L${x + u},${y + v}`);
+    const ends = [
+      [left, top],
+      [right, bottom],
+    ].map(([x, y]) => `M${x - u},${y - v}L${x + u},${y + v}`);
     path.addPath(new Path2D(`M${left},${top}L${right},${bottom}${ends.join("")}`));
   } else {
     path.rect(left, top, right - left, bottom - top);
@@ -141,7 +163,10 @@ function draw() {
   if (byId("show-outlines").checked) {
     const marks = [...store.marks.values()].filter(isInSight);
     drawShapes(marks, shown);
-    drawShapes([...store.clicked].filter((spot) => spot.image === store.current), shown);
+    drawShapes(
+      [...store.clicked].filter((spot) => spot.image === store.current),
+      shown,
+    );
     drawSelection([...store.selection.values()].filter(isInSight), shown);
     if (marks.length <= MOST_NAMED) drawNames(marks, shown);
     if (marks.length > MOST_REDRAWN) drawn = shown;

@@ -12,7 +12,8 @@ const HINTS = {
 
 function originOf({ shape, standing, suggested, was }) {
   if (standing === "spot") return "Choose its class to add it.";
-  if (standing === "found") return was === null ? "The model's, undecided." : `The model's. Before teaching: ${was || "not found"}.`;
+  if (standing === "found")
+    return was === null ? "The model's, undecided." : `The model's. Before teaching: ${was || "not found"}.`;
   const yours = standing === "picked" ? "Yours, from the pick file." : "Yours.";
   return suggested && suggested !== shape.label ? `${yours} The model says ${suggested}.` : yours;
 }
@@ -25,7 +26,10 @@ function described(marks) {
   }
   const [{ shape, image }] = marks;
   const nm = 2 * shape.radius * store.images[image].pixel_size_nm;
-  return [(shape.label || "New particle") + (nm ? `, ${Math.round(nm)} nm${shape.filament ? " wide" : ""}` : ""), originOf(marks[0])];
+  return [
+    (shape.label || "New particle") + (nm ? `, ${Math.round(nm)} nm${shape.filament ? " wide" : ""}` : ""),
+    originOf(marks[0]),
+  ];
 }
 
 function showSelection() {
@@ -40,12 +44,14 @@ function showSelection() {
 /** What most needs saying over the micrograph, and perhaps a button's name and action. */
 function noticeFor(image) {
   if (image.problem) return [`${image.name}: ${image.problem}`];
-  if (store.measuring) return ["Drag along the scale bar, from end to end. Scroll to zoom.", "Type a pixel size", () => calibrateBy()];
+  if (store.measuring)
+    return ["Drag along the scale bar, from end to end. Scroll to zoom.", "Type a pixel size", () => calibrateBy()];
   if (store.brush) {
     const doing = store.brush === DEBRIS ? "to reject it" : `to mark it as ${store.brush}`;
     return [`Click a particle ${doing}.`, "Done (Esc)", () => set({ brush: null })];
   }
-  if (image.state === "unscaled") return ["This image cannot be searched until its scale is known.", "Calibrate", () => set({ measuring: true })];
+  if (image.state === "unscaled")
+    return ["This image cannot be searched until its scale is known.", "Calibrate", () => set({ measuring: true })];
   return image.state === "waiting" ? [image.size ? "Searching for particles…" : "Opening…"] : [];
 }
 
@@ -56,7 +62,10 @@ function showImage() {
   byId("notice").hidden = !text;
   byId("notice").firstChild.textContent = text;
   Object.assign(byId("notice").lastChild, { hidden: !action, textContent: action, onclick });
-  Object.assign(byId("complete"), { checked: image.complete, disabled: image.complete_by_picks || image.state !== "ready" });
+  Object.assign(byId("complete"), {
+    checked: image.complete,
+    disabled: image.complete_by_picks || image.state !== "ready",
+  });
   byId("calibrate").disabled = !image.size;
   byId("accept-all").disabled = !image.counts.some(({ label, open }) => open && label !== UNIDENTIFIED);
 }

@@ -27,8 +27,11 @@ function markAt(place) {
   const distance = ([x, y]) => Math.hypot(x - place.x, y - place.y);
   const fromCentre = ({ shape }) => distance([shape.x, shape.y]);
   const holds = (mark) =>
-    mark.shape.outline ? encloses(mark.shape.outline, place) : fromCentre(mark) <= (mark.shape.radius ?? CLICK_RADIUS / scale);
-  const isMissed = ({ shape }) => (shape.outline ?? shape.trace ?? []).some((point) => distance(point) <= NEAR_MISS / scale);
+    mark.shape.outline
+      ? encloses(mark.shape.outline, place)
+      : fromCentre(mark) <= (mark.shape.radius ?? CLICK_RADIUS / scale);
+  const isMissed = ({ shape }) =>
+    (shape.outline ?? shape.trace ?? []).some((point) => distance(point) <= NEAR_MISS / scale);
   const near = [...store.marks.values()].filter((mark) => fromCentre(mark) <= reachOf(mark) + CLICK_RADIUS / scale);
   near.sort((first, second) => reachOf(first) - reachOf(second));
   return near.find(holds) ?? near.find(isMissed);

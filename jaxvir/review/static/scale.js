@@ -27,7 +27,8 @@ export async function calibrateBy(pixels = null) {
   const image = currentImage();
   const siblings = siblingsOf(image);
   const [dialog, length, unit] = ["dialog", "length", "unit"].map((part) => byId(`scale-${part}`));
-  const pixelSize = () => Number((Number(length.value.replace(",", ".")) * unit.value / (pixels ?? 1)).toPrecision(6));
+  const pixelSize = () =>
+    Number(((Number(length.value.replace(",", ".")) * unit.value) / (pixels ?? 1)).toPrecision(6));
 
   dialog.oninput = () => {
     const isBelievable = pixelSize() >= BELIEVABLE_NM[0] && pixelSize() < BELIEVABLE_NM[1];
@@ -48,7 +49,10 @@ export async function calibrateBy(pixels = null) {
   set({ measuring: false });
   const images = [image, ...(answer === "ok" && byId("scale-others").checked ? siblings : [])];
   const changes = images.map(({ number }) => ({ image: number, pixel_size_nm: answer === "ok" ? pixelSize() : null }));
-  await save("change", { title: answer === "ok" ? `calibrate ${counted(images.length, "image")}` : "remove a calibration", changes });
+  await save("change", {
+    title: answer === "ok" ? `calibrate ${counted(images.length, "image")}` : "remove a calibration",
+    changes,
+  });
 }
 
 function showPixelSize() {
