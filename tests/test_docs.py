@@ -19,6 +19,8 @@ def test_the_manuals_commands_and_code_run(simulated):
     for page in ("training.md", "reading-results.md", "formats.md"):
         for line in "".join(blocks("console", page)).splitlines():
             jaxvir(*shlex.split(line)[1:])
+    for line in "".join(blocks("console", "teaching.md")).splitlines():
+        jaxvir(*shlex.split(line)[1:])
     (code,) = blocks("python", "python-api.md")
     exec(code, scope := {})
     assert scope["answer"].row()["label"] == "wheel"
