@@ -127,15 +127,13 @@ def test_it_keeps_what_it_knew(taught, real_data):
 
 def test_a_later_teach_adds_a_class_folder_and_stands_for_the_first(taught):
     shutil.copytree(taught[0] / "ck", "checkpoints")
-    draw("more/Kügel", [UNKNOWN_SHAPE] * 5, 3, seed=4)
+    draw("more/train/Kügel", [UNKNOWN_SHAPE] * 5, 3, seed=4)
+    draw("more/test/Kügel", [UNKNOWN_SHAPE] * 4, 2, seed=5)
+    draw("more/test/wheel", ["wheel"] * 4, 2, seed=6)
     told = as_json("teach", "more", "--name", "second", "--from", "first")
-    assert len(list(Path(told["overlays"], "Kügel").glob("*.png"))) == 3
-
-    draw("test/Kügel", [UNKNOWN_SHAPE] * 4, 2, seed=5)
-    draw("test/wheel", ["wheel"] * 4, 2, seed=6)
-    shutil.copy("more/Kügel/0.tif", "test/Kügel/taught.tif")
-    assert {row["model"] for row in as_json("predict", "test/wheel")} == {"second"}
-    scored = as_json("evaluate", "--data", "test")
+    assert len(list(Path(told["overlays"]).rglob("*.png"))) == 3
+    assert {row["model"] for row in as_json("predict", "more/test/wheel")} == {"second"}
+    scored = as_json("evaluate")
     assert (scored["n"], scored["models"]["second"]["accuracy"]) == (4, 1)
 
 

@@ -14,6 +14,7 @@ from jaxvir.core.parallel import in_parallel
 from jaxvir.core.particles import DEBRIS, UNIDENTIFIED, Particles
 from jaxvir.core.progress import bar, log
 from jaxvir.data.frames import Frame
+from jaxvir.data.layouts import split_folders
 from jaxvir.data.placing import Placed
 from jaxvir.data.samples import folded, spellings
 from jaxvir.formats.image_particles import grouped
@@ -46,6 +47,14 @@ def base_model(name: Path | str | None, checkpoints: Path) -> Model:
     if len(models) > 1:
         raise UsageError(f"{name} holds several models. Give --from the folder of one.")
     return Model(models[0].folder)
+
+
+def _training_images(folder: Path) -> list[Path]:
+    files = [file for file in find_images([folder]) if file != folder]
+    held_out = [own for split, own in split_folders(folder) if split != "train"]
+    if held_out:
+        log.info(f"Left for `jaxvir evaluate`: {', '.join(map(str, held_out))}.")
+    return [file for file in files if not any(map(file.is_relative_to, held_out))]
 
 
 def _frames(files: Sequence[Path], pixel_size: PixelSize) -> Iterator[Frame]:
@@ -127,7 +136,7 @@ def teach(
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder.")
     teacher = Teacher(base if isinstance(base, Model) else base_model(base, destination.checkpoints))
-    files = [file for file in find_images([folder]) if file != folder]
+    files = _training_images(folder)
     pixel_size.check_unambiguous(files)
     frames, source = list(_frames(files, pixel_size)), Path(picks).resolve() if picks else None
     if not frames:
@@ -165,7 +174,7 @@ def teach(
     if lacking := {label for label in lacking if folded(label) != DEBRIS}:
         raise JaxvirError(
             f"There is no particle of {', '.join(sorted(lacking))} to learn from. "
-            "Check the pixel size, or click some in `jaxvir review`."
+            f"Check the pixel size, or click some in `jaxvir review`. A folder of what to ignore is called {DEBRIS}."
         )
     origin = Origin(str(folder.resolve()), pixel_size.given, pixel_size.forced, str(source) if source else None)
     return teacher.teach(images, destination, origin, placed.families | dict(families or {}))
