@@ -119,4 +119,9 @@ def evaluate(
     """
     everyone = Lineup.of(models, fusions, against).models  # refused before the data is opened
     origin = max(everyone, key=lambda model: model.uses_scale).card.data.origin  # only such a fit needed --pixel-size
-    return evaluate_on(_open(origin, data, pixel_size, picks), models, fusions, groups, against)
+    try:
+        return evaluate_on(_open(origin, data, pixel_size, picks), models, fusions, groups, against)
+    except JaxvirError as error:
+        if data is None and everyone[0].card.taught_from:  # clicks leave no labelled images over
+            raise JaxvirError(f"To score a taught model, give --data a folder of other images. {error}") from error
+        raise
