@@ -25,7 +25,11 @@ GUESSES = "chosen.csv"  # in the model's folder
 def with_guessed_picks(job: Job[Any]) -> Job[Any]:
     if not job.settings.finds_particles:
         return job
-    dataset, picked = job.dataset, {label for own in picks_by_row(job).values() for label in own.labels.tolist()}
+    dataset, picks_of = job.dataset, picks_by_row(job)
+    # A few corrections are no reason to pass over the class's other images.
+    picked = {
+        label for row, own in picks_of.items() if not dataset.entries[row].partial for label in own.labels.tolist()
+    }
     if not (unpicked := [name for name in dataset.classes if name not in picked]):
         return job
     log.info(f"There are no picks of {', '.join(unpicked)}, so the clearest finds stand in for them.")
@@ -39,7 +43,9 @@ def with_guessed_picks(job: Job[Any]) -> Job[Any]:
 
     guessed = {}
     for name in unpicked:
-        rows = [row for row in job.split.train.tolist() if dataset.entries[row].label == name]
+        rows = [row for row in job.split.train.tolist() if dataset.entries[row].label == name and row not in picks_of]
+        if not rows:
+            continue
         kept, dropped = zip(*dataset.map(rows, "Finding particles", kept_and_dropped), strict=True)
         pixel_sizes_nm = [dataset.entries[row].pixel_size_nm or 1 for row in rows]
         for row, picks, others in zip(

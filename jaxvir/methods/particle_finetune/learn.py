@@ -29,7 +29,7 @@ from jaxvir.methods.scan.naming import solve_namer
 from jaxvir.methods.scan.predictor import FINDER, HEAD, TUNED
 from jaxvir.methods.scan.settings import ScanLearnt
 from jaxvir.methods.scan.survey import Survey, Surveyor
-from jaxvir.methods.scan.training_set import picks_by_row, surveys, training_crops
+from jaxvir.methods.scan.training_set import picks_by_row, training_crops
 from jaxvir.particles.measuring import MeasureSettings
 from jaxvir.particles.naming.close_ups import CloseUpSettings, Describer
 from jaxvir.particles.naming.crops import Crop
@@ -124,7 +124,7 @@ def _filament_classes(
     classes = []
     for size in (size for size in sizes if size.filament_share > 0.5):
         rows = [row for row in job.split.train.tolist() if job.dataset.entries[row].label == size.name]
-        found = [own for own in surveys(job, rows, surveyor).values() if own.finds.filaments.any()]
+        found = [own for own in job.dataset.map(rows, "Finding particles", surveyor) if own.finds.filaments.any()]
         if lengths_nm := [whole_length_nm(own.finds, own.pixel_size_nm) for own in found]:
             classes.append(FilamentClass(size.name, float(np.median(lengths_nm)), len(lengths_nm)))
     return tuple(classes)

@@ -29,7 +29,7 @@ from jaxvir.particles.naming.labelling import labelled_by
 from jaxvir.particles.naming.namer import Namer
 from jaxvir.particles.naming.training import wary_of_strangers
 from jaxvir.particles.outlining import training as outlining
-from jaxvir.particles.outlining.examples import Example
+from jaxvir.particles.outlining.examples import Example, Marked
 from jaxvir.particles.outlining.finder import read_weights
 from jaxvir.particles.outlining.settings import FinderSettings
 
@@ -73,7 +73,8 @@ def _adapt_finder(job: Job[ScanSettings], picks_of: Mapping[int, Particles]) -> 
         compact = points.outlined(micrograph, picks, radii_nm, surveyor.finder)
         filaments = picks.take(picks.filaments)
         traced = _traced_in_boxes(micrograph, filaments, surveyor)
-        return Example.of(micrograph, Particles.joined([compact, filaments, traced]))
+        marked: Marked = "few" if job.dataset.entries[row].partial else "most"
+        return Example.of(micrograph, Particles.joined([compact, filaments, traced]), marked)
 
     examples = list(bar(in_parallel(example, picks_of), "Outlining the picks", len(picks_of)))
     windows = np.clip(_WINDOWS_AN_IMAGE * len(examples), _MIN_WINDOWS, _MAX_WINDOWS)

@@ -65,7 +65,7 @@ def training_crops(
             negatives = ~unpaired(labelled, guessed[row].take(is_debris))
             labelled = labelling.labelled_by(guessed[row].take(~is_debris), labelled)
         else:
-            negatives = labelling.hard_negatives(labelled, picks)
+            negatives = labelling.hard_negatives(labelled, picks) & (not dataset.entries[row].partial)
         if len(picks) and not (labelled.labels != "").any():
             upright = found.upright(micrograph)
             labelled = snapping.outlined(upright, picks, surveyor.finder, surveyor.measuring, {})

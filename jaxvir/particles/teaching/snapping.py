@@ -8,12 +8,13 @@ import numpy as np
 from jaxvir.core.particles import Particle, Particles
 from jaxvir.data.same_particles import covers, same_particles
 from jaxvir.images.micrograph import Micrograph
-from jaxvir.particles import points
+from jaxvir.particles import points, shapes
 from jaxvir.particles.measuring import MeasureSettings, measure
 from jaxvir.particles.outlining.finder import Finder
 from jaxvir.particles.outlining.grid import PIXEL_NM
 from jaxvir.particles.outlining.tiling import LARGEST_SIDE
 
+_LEAST_RADIUS = 1  # pixel: the border can cut an outline down to nothing
 _FILAMENT_RADIUS_NM = 40  # for a trace that the finder did not follow
 
 
@@ -58,7 +59,8 @@ def outlined(
         tables.append(points.outlined(micrograph, Particles.of(bare), radii_nm, finder))
     radius = _FILAMENT_RADIUS_NM / micrograph.pixel_size_nm
     traced = [replace(mark, radius=mark.radius or radius) for mark in marks if mark.filament and mark.trace]
-    return Particles.joined([*tables, Particles.of(traced)])
+    joined = Particles.joined([*tables, Particles.of(traced)])
+    return joined.take(joined.radii >= _LEAST_RADIUS)
 
 
 def outlined_at(micrograph: Micrograph, point: np.ndarray, finder: Finder, settings: MeasureSettings) -> Particle:
@@ -69,6 +71,5 @@ def outlined_at(micrograph: Micrograph, point: np.ndarray, finder: Finder, setti
         np.minimum(point - side / 2, np.subtract(micrograph.pixels.shape[::-1], side)).clip(0).astype(int)
     )
     part = replace(micrograph, pixels=micrograph.pixels[top : top + side, left : left + side], scale_bar=None)
-    outline = finder.outline_picks(part, Particles.at((point - corner)[None], "pick"))[0].outline
-    moved = Particle(point[0], point[1], outline=tuple((x + left, y + top) for x, y in outline))
-    return measure(micrograph, Particles.of([moved]), settings)[0]
+    found = measure(part, finder.outline_picks(part, Particles.at((point - corner)[None], "pick")), settings)[0]
+    return replace(found, x=found.x + left, y=found.y + top, outline=shapes.as_points(corner + found.outline))
