@@ -68,7 +68,7 @@ class Pupil:
         return MarkedImage(image.path, partial(read, image), self.seen(image), marks)
 
     def teach(self, images: Sequence[MarkedImage]) -> None:
-        self.scan.teach(images, Taxonomy(), print)
+        self.scan.teach(images, Taxonomy(), lambda remark: None)
 
     def says(self, seen: Seen) -> Said:
         output, classes = self.scan.output(seen), [size.name for size in self.scan.namer.sizes]

@@ -17,7 +17,9 @@ from jaxvir.storage.cache import Cache, cache_dir, cache_key
 # JAX does not promise that a later version reads this call. None has to: the version is part of a program's key.
 _UNCHECKED = [jax.export.DisabledSafetyCheck.custom_call("LayoutConstraint")]
 _compiled: dict[str, Any] = {}
-_compiling = threading.Lock()
+# A lock for each program, so that one thread's compiling holds up no other's work. Tracing imports, and takes turns.
+_compiling: dict[str, threading.Lock] = {}
+_tracing = threading.Lock()
 
 
 class Program:
@@ -45,11 +47,12 @@ class Program:
 
     def _executable(self, batch: np.ndarray) -> Any:
         key = cache_key(self.key, batch.shape)
-        with _compiling:
+        with _compiling.setdefault(key, threading.Lock()):
             if key not in _compiled:
-                stored = Cache(cache_dir("programs")).get_or_make(key, partial(self._traced, batch))
-                call = jax.export.deserialize(bytearray(stored)).call
-                _compiled[key] = machine.jit(call).lower(self.weights, batch).compile()
+                with _tracing:
+                    stored = Cache(cache_dir("programs")).get_or_make(key, partial(self._traced, batch))
+                    lowered = machine.jit(jax.export.deserialize(bytearray(stored)).call).lower(self.weights, batch)
+                _compiled[key] = lowered.compile()
             return _compiled[key]
 
     def _traced(self, batch: np.ndarray) -> bytes:

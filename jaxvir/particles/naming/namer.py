@@ -11,10 +11,10 @@ from jaxvir.core.parallel import chunks
 from jaxvir.core.particles import UNIDENTIFIED, Particles
 from jaxvir.heads.kernel import KernelHead
 from jaxvir.heads.ridge import ROWS_AT_ONCE
-from jaxvir.particles.naming.filaments import filament_logits, whole_length_nm
 from jaxvir.particles.naming.populations import Evidence, Population
 from jaxvir.particles.naming.settings import NamerSettings
-from jaxvir.particles.naming.sizes import ClassSize, SizeFit, compare_sizes
+from jaxvir.particles.naming.sizes import ClassSize
+from jaxvir.particles.naming.weighing import plainly_like, weighed
 
 _NO_NAME = -1
 _SAME_PIXELS = 1.1  # the ratio within which two pixel sizes show as much
@@ -42,9 +42,9 @@ class Namer:
 
     def name(self, finds: Particles, likeness: np.ndarray, pixel_size_nm: float, inverted: bool = False) -> Output:
         """The verdict rests on the main population of particles, and so never on the background."""
-        settings, evidence = self.settings, self._evidence(finds, likeness, pixel_size_nm)
+        settings, evidence = self.settings, weighed(finds, likeness, pixel_size_nm, self.sizes, self.settings)
         if only_faint := settings.guesses and not evidence.real.any():
-            evidence = replace(evidence, real_as=self._plainly_like(evidence, debris=likeness[:, -2]))
+            evidence = replace(evidence, real_as=plainly_like(evidence, likeness[:, -2], settings))
         if not evidence.real.any():
             return Output(np.zeros(len(self.sizes)), 0.0, Particles.of())
         populations = evidence.populations(settings)
@@ -94,68 +94,6 @@ class Namer:
         votes = (scores * (likeness.max(1) - debris.clip(0)).clip(0.01)) ** self.settings.vote_power
         pooled = votes @ likeness / max(votes.sum(), 1e-30)
         return Output(pooled / self.settings.temperature, -float(pooled.max()))
-
-    def _evidence(self, finds: Particles, judged: np.ndarray, pixel_size_nm: float) -> Evidence:
-        settings, likeness, (debris, unknown) = self.settings, judged[:, :-2], judged[:, -2:].T
-        sizes_nm = 2 * np.maximum(finds.radii, 1) * pixel_size_nm
-        size_fit = compare_sizes(sizes_nm, finds.filaments, self.sizes)
-        scores = finds.scores + settings.second_look_weight * (np.maximum(likeness.max(1), unknown) - debris)
-        min_small_score = settings.min_small_score
-        if self._is_speckled(finds.scores[sizes_nm < np.mean(settings.small_nm)]):
-            min_small_score += settings.speckled_score
-        limits = np.interp(sizes_nm, settings.small_nm, (min_small_score, settings.min_score))
-        taught = np.array([size.taught_pixel_nm is not None for size in self.sizes])
-        real_as = np.repeat((scores >= limits)[:, None], len(taught), 1)
-        if taught.any():
-            like_examples = self._like_the_examples(finds, likeness, sizes_nm, size_fit)
-            real_as = np.where(taught & like_examples.any(0), like_examples, real_as)
-        if settings.heeds_rejections:
-            real_as &= (debris < np.maximum(settings.rejected_likeness, likeness.max(1)))[:, None]
-        logits = likeness / settings.temperature + settings.size_weight * size_fit.log_likelihoods
-        return Evidence(
-            sizes_nm=sizes_nm,
-            scores=scores,
-            real_as=real_as,
-            taught=taught,
-            votes=scores.clip(0.01) ** settings.vote_power,
-            likeness=likeness,
-            size_fit=size_fit,
-            logits=logits + self._by_length(finds, pixel_size_nm),
-        )
-
-    def _by_length(self, finds: Particles, pixel_size_nm: float) -> np.ndarray:
-        """(finds, classes) logits."""
-        logits, classes = np.zeros((len(finds), len(self.sizes))), self.settings.filament_classes
-        if classes and finds.filaments.any():
-            names = [size.name for size in self.sizes]
-            own = filament_logits(whole_length_nm(finds, pixel_size_nm), classes, self.settings.length_weight)
-            logits[:, [names.index(one.name) for one in classes]] = finds.filaments[:, None] * own
-        return logits
-
-    def _plainly_like(self, evidence: Evidence, debris: np.ndarray) -> np.ndarray:
-        """(finds, classes): by look and size, however faint the finder thought them."""
-        lead = evidence.likeness - debris.clip(0)[:, None]
-        fits = evidence.size_fit.misfits <= self.settings.max_misfit
-        return fits & (lead >= self.settings.min_likeness_of_minority)
-
-    def _like_the_examples(
-        self, finds: Particles, likeness: np.ndarray, sizes_nm: np.ndarray, size_fit: SizeFit
-    ) -> np.ndarray:
-        """(finds, classes). Debris is mostly smaller than a virus, so only smallness counts against a find."""
-        settings = self.settings
-        smallness = np.where(size_fit.ratios < 1, size_fit.misfits, 0)
-        scores = finds.scores[:, None] + settings.taught_likeness_weight * likeness
-        scores -= settings.taught_smallness_weight * smallness
-        least_likeness = np.interp(sizes_nm, settings.small_nm, settings.min_taught_likeness)[:, None]
-        fits = size_fit.misfits <= settings.max_misfit
-        return fits & (scores >= settings.min_taught_score) & (likeness >= least_likeness)
-
-    def _is_speckled(self, small_scores: np.ndarray) -> bool:
-        settings = self.settings
-        faint_limit, clear_limit = settings.faint_and_clear_scores
-        faint, clear = (small_scores < faint_limit).sum(), (small_scores >= clear_limit).sum()
-        few_are_clear = clear < min(settings.speckled_share * faint, settings.speckled_most_clear)
-        return bool(faint >= settings.speckled_faint and few_are_clear)
 
     def _was_taught_as_coarse(self, population: Population, pixel_size_nm: float) -> bool:
         return pixel_size_nm <= _SAME_PIXELS * (self.sizes[population.label].taught_pixel_nm or 0)

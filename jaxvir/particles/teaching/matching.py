@@ -14,7 +14,8 @@ _SHRINKAGE = 0.01  # of the mean variance
 _CENTRING_PIXELS = 2  # a third of the radius: how far from the middle a click may have been
 # In deviations of the response to any place at all
 _LEAST_RESPONSE, _LEAST_TYPICAL_RESPONSE = 3.9, 5.0
-_LEAST_SHARE_OF_TYPICAL = 0.35
+# A share of the marks' typical response is asked too. Where that is high, any clear blob would reach a small share.
+_TYPICAL_RESPONSES, _SHARES_ASKED = (10.5, 14), (0.35, 0.65)
 _LEAST_SHARE_MATCHED = 0.7
 
 
@@ -57,7 +58,8 @@ def learn_template(samples: Iterable[Sample], radius_nm: float) -> Template | No
         weights /= (anywhere @ weights).std()
         marks = near_marks[np.arange(len(marks)), (near_marks @ weights).argmax(1)]
     responses = (marks - mean) @ weights
-    least = max(_LEAST_RESPONSE, _LEAST_SHARE_OF_TYPICAL * np.median(responses))
-    if np.median(responses) < _LEAST_TYPICAL_RESPONSE or (responses >= least).mean() < _LEAST_SHARE_MATCHED:
+    typical = np.median(responses)
+    least = max(_LEAST_RESPONSE, typical * np.interp(typical, _TYPICAL_RESPONSES, _SHARES_ASKED))
+    if typical < _LEAST_TYPICAL_RESPONSE or (responses >= least).mean() < _LEAST_SHARE_MATCHED:
         return None
     return Template(radius_nm, tuple(weights.tolist()), float(mean @ weights), float(least))
