@@ -100,6 +100,8 @@ def test_a_namer_of_few_families_asks_more_than_one_of_many():
     many = replace(few, sizes=[replace(SIZES[0], name=str(number)) for number in range(12)])
     assert wary_of_strangers(few, held_out).settings.min_likeness_to_vouch == pytest.approx(0.56)
     assert wary_of_strangers(many, held_out).settings == many.settings
+    tuned = replace(few, settings=replace(few.settings, guesses=True))
+    assert wary_of_strangers(tuned, held_out[-20:]).settings.min_likeness_to_vouch == 0.55
 
 
 def test_one_doubtful_find_is_doubted_where_several_are_not():

@@ -26,6 +26,7 @@ _GAMMA = 0.1  # cross-validation at home would choose a narrower kernel, which r
 # So it gives up this share of its own images, the least typical, and a head that knows many gives up none.
 _FAMILY_COUNTS, _SHARES_GIVEN_UP = (4, 9), (0.12, 0)
 _STRICTEST = 0.74
+_STRICTEST_IF_TUNED = 0.55  # its few validation images can all be of specimens that its network has learnt
 _OF_THAT_TO_NAME, _OF_THAT_FOR_A_MINORITY = 0.4, 0.7
 
 
@@ -73,7 +74,9 @@ def wary_of_strangers(namer: Namer, held_out: Sequence[Output], least_share: flo
     families = {family_of(size.name) or size.name for size in namer.sizes}
     share = max(float(np.interp(len(families), _FAMILY_COUNTS, _SHARES_GIVEN_UP)), least_share)
     likenesses = [0 if output.unidentified or output.doubts else -output.novelty for output in held_out]
-    limit, settings = min(float(np.quantile(likenesses or [0], share)), _STRICTEST) if share else 0, namer.settings
+    settings = namer.settings
+    strictest = _STRICTEST_IF_TUNED if settings.guesses else _STRICTEST
+    limit = min(float(np.quantile(likenesses or [0], share)), strictest) if share else 0
     strict = replace(
         settings,
         min_likeness_to_name=max(settings.min_likeness_to_name, _OF_THAT_TO_NAME * limit * (not settings.guesses)),
