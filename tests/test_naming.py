@@ -17,6 +17,7 @@ from jaxvir.particles.naming.sizes import ClassSize, compare_sizes
 from jaxvir.particles.naming.training import wary_of_strangers
 from jaxvir.storage.compact import compacted, expanded
 from jaxvir.verdicts.calibration import fit_calibration
+from jaxvir.verdicts.hybrid import _as_one_of
 from jaxvir.verdicts.statuses import judge
 
 SIZES = [ClassSize(name, nm, 0.1, 0.02) for name, nm in (("small", 30), ("large", 90))]
@@ -79,9 +80,10 @@ def test_length_and_rarity_tell_apart_filaments_that_look_alike(pixel_size_nm):
     filament = Particle(0, 0, radius=40 / pixel_size_nm, filament=True, score=0.9)
     finds = Particles.of(replace(filament, length=nm / pixel_size_nm) for nm in (250, 700))  # the first is broken
     namer = Namer(None, sizes, NamerSettings(0.1, filament_classes=classes))
-    logits = namer.name(finds, np.array([[0.5, 0.5, 0, 0]] * 2), pixel_size_nm).logits
+    output = namer.name(finds, np.array([[0.5, 0.5, 0, 0]] * 2), pixel_size_nm)
     long, short = stats.t.logpdf(np.log(700), 5, np.log([900, 600]), 0.2)
-    assert logits[0] - logits[1] == pytest.approx(long - short + np.log(2))
+    for members in (1, 6):  # a hybrid counts it once
+        assert members * _as_one_of(members, output) @ (1, -1) == pytest.approx(long - short + np.log(2))
 
 
 def test_what_the_resolution_cannot_show_is_not_named():

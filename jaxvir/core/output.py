@@ -20,6 +20,7 @@ class Output:
     unidentified: bool = False  # the particles are of no kind that the model knows
     doubts: tuple[str, ...] = ()  # the model's own reasons not to be believed
     notes: tuple[str, ...] = ()
+    by_length: tuple[float, ...] = ()  # the part of the logits that is owed to filaments' length, if any
 
     @property
     def empty(self) -> bool:

@@ -29,6 +29,7 @@ class _StoredOutput:
     unidentified: bool
     doubts: tuple[str, ...]
     notes: tuple[str, ...]
+    by_length: tuple[float, ...]
 
 
 def _encode(output: Output) -> bytes:

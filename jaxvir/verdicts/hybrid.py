@@ -76,7 +76,8 @@ class Hybrid:
             return list(outputs[0])
         tempered, unusualness = [], []
         for model, own in zip(self.models, outputs, strict=True):
-            tempered.append(np.array([output.logits for output in own], float) / model.calibration.temperature)
+            own_logits = [_as_one_of(len(self.models), output) for output in own]
+            tempered.append(np.array(own_logits, float) / model.calibration.temperature)
             unusualness.append(model.calibration.unusualness(np.array([output.novelty for output in own])))
         logits = np.log(np.asarray(fuse(np.stack(tempered, 1), self.weights), float) + 1e-30)
         return list(map(_joined, logits, self.weights @ unusualness, zip(*outputs, strict=True)))
@@ -84,6 +85,11 @@ class Hybrid:
     def judge(self, outputs: Sequence[Sequence[Output]]) -> Verdicts:
         """From each member's outputs for the same images."""
         return judge(self.combine(outputs), self.calibration, self.classes)
+
+
+def _as_one_of(members: int, output: Output) -> np.ndarray:
+    """Its logits. Each member has its own look at a filament, but all measure the same length, which counts once."""
+    return output.logits - (1 - 1 / members) * np.array(output.by_length or 0)
 
 
 def _joined(logits: np.ndarray, novelty: float, members: Sequence[Output]) -> Output:

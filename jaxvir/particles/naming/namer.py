@@ -73,10 +73,11 @@ class Namer:
         best_first = np.argsort(-evidence.scores, kind="stable")
         logits, has_label = evidence.mean(evidence.logits, main.members), is_named
         doubts = self._doubts(evidence, main, is_named, pixel_size_nm, inverted)
+        by_length = evidence.mean(self._by_length(finds, pixel_size_nm), main.members)
         if settings.guesses and not is_named:
             by_look = evidence.mean(evidence.likeness, main.members)
             if by_look.max() >= settings.plain_likeness:  # then it is the size that is wrong
-                logits = by_look / settings.temperature
+                logits = by_look / settings.temperature + by_length
             has_label = bool(by_look[logits.argmax()] >= settings.min_likeness_to_guess)
         if has_label and not doubts and (only_faint or not is_named):
             doubts = ["the particles are faint" if only_faint else "the particles are little like any class"]
@@ -86,6 +87,7 @@ class Namer:
             particles=particles.take(best_first[(evidence.real & ~specks)[best_first]]).numbered(),
             unidentified=not has_label,
             doubts=tuple(doubts),
+            by_length=tuple(by_length.tolist()) if by_length.any() else (),
         )
 
     def guess(self, scores: np.ndarray, judged: np.ndarray) -> Output:
