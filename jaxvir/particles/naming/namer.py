@@ -14,7 +14,7 @@ from jaxvir.heads.ridge import ROWS_AT_ONCE
 from jaxvir.particles.naming.populations import Evidence, Population
 from jaxvir.particles.naming.settings import NamerSettings
 from jaxvir.particles.naming.sizes import ClassSize
-from jaxvir.particles.naming.weighing import plainly_like, weighed
+from jaxvir.particles.naming.weighing import length_logits, plainly_like, weighed
 
 _NO_NAME = -1
 _SAME_PIXELS = 1.1  # the ratio within which two pixel sizes show as much
@@ -73,7 +73,7 @@ class Namer:
         best_first = np.argsort(-evidence.scores, kind="stable")
         logits, has_label = evidence.mean(evidence.logits, main.members), is_named
         doubts = self._doubts(evidence, main, is_named, pixel_size_nm, inverted)
-        by_length = evidence.mean(self._by_length(finds, pixel_size_nm), main.members)
+        by_length = evidence.mean(length_logits(finds, pixel_size_nm, self.sizes, settings), main.members)
         if settings.guesses and not is_named:
             by_look = evidence.mean(evidence.likeness, main.members)
             if by_look.max() >= settings.plain_likeness:  # then it is the size that is wrong

@@ -38,11 +38,11 @@ def weighed(
         votes=scores.clip(0.01) ** settings.vote_power,
         likeness=likeness,
         size_fit=size_fit,
-        logits=logits + _by_length(finds, pixel_size_nm, sizes, settings),
+        logits=logits + length_logits(finds, pixel_size_nm, sizes, settings),
     )
 
 
-def _by_length(
+def length_logits(
     finds: Particles, pixel_size_nm: float, sizes: Sequence[ClassSize], settings: NamerSettings
 ) -> np.ndarray:
     """(finds, classes) logits."""
