@@ -4,19 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from jaxvir.core.particles import DEBRIS, Particles
 from jaxvir.core.progress import log
-from jaxvir.data.same_particles import unpaired
 from jaxvir.formats import particles_csv
 from jaxvir.formats.image_particles import ImageParticles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.methods.base import Job
 from jaxvir.methods.scan.predictor import ScanPredictor
 from jaxvir.methods.scan.training_set import picks_by_row
-from jaxvir.particles.naming.labelling import PARTICLES_A_CLASS, hard_negatives
-from jaxvir.particles.teaching.choosing import chosen
+from jaxvir.particles.naming.labelling import PARTICLES_A_CLASS
+from jaxvir.particles.teaching.choosing import chosen, with_specks
 from jaxvir.workflows.predict import bundled_scan
 
 GUESSES = "chosen.csv"  # in the model's folder
@@ -36,24 +33,20 @@ def with_guessed_picks(job: Job[Any]) -> Job[Any]:
     scan = bundled_scan().predictor
     assert isinstance(scan, ScanPredictor)
 
-    def kept_and_dropped(micrograph: Micrograph) -> tuple[Particles, Particles]:
+    def reported_and_found(micrograph: Micrograph) -> tuple[Particles, Particles]:
         survey = scan.surveyor(micrograph)
         kept = scan.infer([scan.describe(survey, micrograph)])[0].particles or Particles.of()
-        return kept, survey.finds.take(unpaired(survey.finds, kept))
+        return kept, survey.finds
 
     guessed = {}
     for name in unpicked:
         rows = [row for row in job.split.train.tolist() if dataset.entries[row].label == name and row not in picks_of]
         if not rows:
             continue
-        kept, dropped = zip(*dataset.map(rows, "Finding particles", kept_and_dropped), strict=True)
+        kept, found = zip(*dataset.map(rows, "Finding particles", reported_and_found), strict=True)
         pixel_sizes_nm = [dataset.entries[row].pixel_size_nm or 1 for row in rows]
-        for row, picks, others in zip(
-            rows, chosen(kept, pixel_sizes_nm, name, PARTICLES_A_CLASS), dropped, strict=True
-        ):
-            both = Particles.joined([picks, others])
-            debris = both.take(hard_negatives(both, Particles.of()))
-            guessed[row] = Particles.joined([picks, replace(debris, labels=np.full(len(debris), DEBRIS))])
+        picks = chosen(kept, pixel_sizes_nm, name, PARTICLES_A_CLASS)
+        guessed |= dict(zip(rows, map(with_specks, picks, found, kept), strict=True))
     return replace(job, guessed=guessed)
 
 

@@ -24,7 +24,7 @@ from jaxvir.methods.scan.marked import MarkedImage
 from jaxvir.methods.scan.teacher import ScanTeacher
 from jaxvir.models.loading import load_models, model_folders
 from jaxvir.models.model import Model
-from jaxvir.particles.teaching.choosing import chosen
+from jaxvir.particles.teaching.choosing import chosen, with_specks
 from jaxvir.workflows.pick_check import check_picks, class_folders
 from jaxvir.workflows.predict import DEFAULT_CHECKPOINTS, bundled_scan
 from jaxvir.workflows.teacher import Destination, Teacher, Teaching
@@ -115,7 +115,10 @@ def marked_by_guess(name: str, images: Sequence[MarkedImage], scan: ScanTeacher)
         return [replace(image, complete=True) for image in images]
     candidates = [scan.output(image.seen).particles or Particles.of() for image in images]
     marks = chosen(candidates, [image.seen.survey.pixel_size_nm for image in images], name)
-    return [replace(image, marks=own) for image, own in zip(images, marks, strict=True)]
+    return [
+        replace(image, marks=with_specks(own, image.seen.survey.finds, reported))
+        for image, own, reported in zip(images, marks, candidates, strict=True)
+    ]
 
 
 def teach(

@@ -16,6 +16,7 @@ from jaxvir.particles.outlining.settings import Template
 from jaxvir.particles.teaching import matching, snapping
 
 _FEWEST_TO_AVERAGE = 3  # marks, for a profile or a template
+_FEWEST_TO_BETTER_THE_FINDER = 8  # where it finds most; a template from fewer adds more mistakes than particles
 _MOST_SPREAD_FOR_A_TEMPLATE = 0.2  # of the logarithm of a radius
 
 
@@ -86,13 +87,16 @@ def snap_marks(images: Sequence[MarkedImage], surveyor: Surveyor) -> list[Snappe
     return list(in_parallel(snap, range(len(images))))
 
 
-def missed_shares(images: Sequence[Snapped]) -> Mapping[str, float]:
-    """Of the compact marks of each class that has enough, and of which the finder missed any."""
-    marked, missed = (
-        _compact_labels([own.particles for own in images]),
-        _compact_labels([own.missed for own in images]),
+def missed_shares(images: Sequence[Snapped], matched: Callable[[Particles], np.ndarray]) -> Mapping[str, float]:
+    """Of the compact marks of each class that is worth a template. `matched` masks those that only a template found."""
+    marked = _compact_labels([own.particles for own in images])
+    missed = _compact_labels(
+        [table for own in images for table in (own.missed, own.particles.take(matched(own.particles)))]
     )
-    return {name: count / marked[name] for name, count in missed.items() if marked[name] >= _FEWEST_TO_AVERAGE}
+    shares = {name: count / marked[name] for name, count in missed.items() if marked[name] >= _FEWEST_TO_AVERAGE}
+    return {
+        name: share for name, share in shares.items() if share > 0.5 or marked[name] >= _FEWEST_TO_BETTER_THE_FINDER
+    }
 
 
 def template_for(name: str, images: Sequence[Snapped]) -> Template | None:

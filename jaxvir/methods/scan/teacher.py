@@ -26,9 +26,9 @@ from jaxvir.particles.outlining.settings import Template
 from jaxvir.particles.teaching import snapping, views
 from jaxvir.particles.teaching.extending import Example, Extended
 from jaxvir.particles.teaching.progress import LeftOut
+from jaxvir.storage.cache import fingerprint
 
 _LEAST_LARGE_SCORE = 0.22  # a faint find that looks just like the examples is one of them
-_MISSED_DESPITE_A_TEMPLATE = 0.15  # of a class's marks, for it to be learnt again
 _FINDS_FOR_A_VERDICT = 12
 _DEBRIS_FROM_AN_IMAGE = 12  # that is complete: the most convincing of the unmarked finds
 
@@ -47,6 +47,7 @@ class ScanTeacher:
     def __init__(self, scan: ScanPredictor) -> None:
         self._scan, self.namer = scan, scan.namer
         self._templates: dict[str, Template] = {}
+        self._learnt_from: dict[str, str] = {}  # a fingerprint of the marks behind each
         self._surveyor = self._surveyor_with(())
 
     def _surveyor_with(self, templates: Sequence[Template]) -> Surveyor:
@@ -137,15 +138,26 @@ class ScanTeacher:
         return Taught(self.namer, self._surveyor, images, checks)
 
     def _adapt_finder(self, images: Sequence[Snapped], say: Callable[[str], None]) -> list[str]:
-        """The classes that got a new template."""
-        marked = {label for image in images for label in image.particles.labels.tolist()}
-        templates, adapted = {name: own for name, own in self._templates.items() if name in marked}, []
-        for name, share in missed_shares(images).items():
-            if name in templates and share <= _MISSED_DESPITE_A_TEMPLATE:
-                continue
-            if template := template_for(name, images):
+        """The classes that got a new template. One whose marks are as they were keeps the one that it has."""
+        finding = self._scan.surveyor.finder.settings
+
+        def matched(found: Particles) -> np.ndarray:
+            return (found.scores == finding.match_score) & np.isin(found.labels, list(self._templates))
+
+        templates, adapted = {}, []
+        for name, share in missed_shares(images, matched).items():
+            marks = fingerprint(
+                [
+                    own.image.marks.centres[own.image.marks.labels == name].tolist()
+                    for own in images
+                    if name in own.image.marks.labels
+                ]
+            )
+            if name in self._templates and self._learnt_from[name] == marks:
+                templates[name] = self._templates[name]
+            elif template := template_for(name, images):
                 say(f"The finder missed {share:.0%} of the marked {name}, so it is adapted, and searches again.")
-                templates[name] = template
+                templates[name], self._learnt_from[name] = template, marks
                 adapted.append(name)
         if templates != self._templates:
             self._templates, self._surveyor = templates, self._surveyor_with(list(templates.values()))
