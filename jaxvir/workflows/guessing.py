@@ -38,7 +38,7 @@ def with_guessed_picks(job: Job[Any]) -> Job[Any]:
         kept = scan.infer([scan.describe(survey, micrograph)])[0].particles or Particles.of()
         return kept, survey.finds
 
-    guessed = {}
+    guessed: dict[int, Particles] = {}
     for name in unpicked:
         rows = [row for row in job.split.train.tolist() if dataset.entries[row].label == name and row not in picks_of]
         if not rows:
