@@ -16,7 +16,7 @@ from jaxvir.particles.outlining.settings import Template
 from jaxvir.particles.teaching import matching, snapping
 
 _FEWEST_TO_AVERAGE = 3  # marks, for a profile or a template
-_FEWEST_TO_BETTER_THE_FINDER = 8  # where it finds most; a template from fewer adds more mistakes than particles
+_FEWEST_FOR_ONE_MISS = 8  # marks: a template from fewer would add more mistakes than particles
 _MOST_SPREAD_FOR_A_TEMPLATE = 0.2  # of the logarithm of a radius
 
 
@@ -93,9 +93,10 @@ def missed_shares(images: Sequence[Snapped], matched: Callable[[Particles], np.n
     missed = _compact_labels(
         [table for own in images for table in (own.missed, own.particles.take(matched(own.particles)))]
     )
-    shares = {name: count / marked[name] for name, count in missed.items() if marked[name] >= _FEWEST_TO_AVERAGE}
     return {
-        name: share for name, share in shares.items() if share > 0.5 or marked[name] >= _FEWEST_TO_BETTER_THE_FINDER
+        name: count / marked[name]
+        for name, count in missed.items()
+        if marked[name] >= (_FEWEST_TO_AVERAGE if count > 1 else _FEWEST_FOR_ONE_MISS)
     }
 
 
