@@ -52,7 +52,7 @@ def test_a_part_of_a_better_find_is_dropped_and_a_neighbour_is_kept():
     assert [id(find) for find in kept] == [id(whole), id(neighbour)]
 
 
-@pytest.mark.parametrize("shape", [(9, 30), (961, 130), (1701, 2003)])
+@pytest.mark.parametrize("shape", [(9, 30), (1409, 130), (2561, 2003)])
 def test_tiles_leave_no_seam(shape):
     def network(batch):
         seen = cv2.blur(batch[0], (201, 201), borderType=cv2.BORDER_CONSTANT)[None, ::STRIDE, ::STRIDE]

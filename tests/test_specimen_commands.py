@@ -121,7 +121,7 @@ class Microscope:
         to = Destinations(output=Path("day/rows.csv"), specimens=Path("specimens.csv"), **more)
         self.watch = Watch(Request([Path("day")], self.panel, size, to, groups), self)
 
-    def wait(self, seconds=arrivals.SETTLING_SECONDS + 1):
+    def wait(self, seconds=3):
         for _ in range(round(seconds)):
             self.watch.catch_up()
             self.now += 1
@@ -173,6 +173,20 @@ def test_a_half_written_file_is_waited_for_and_a_broken_one_is_listed_in_the_end
     Path("day/torn.tif").write_bytes(whole[:500])
     microscope.wait(2 * arrivals.PATIENCE_SECONDS)
     assert microscope.listed() == [("a.tif", True), ("slow.tif", True), ("torn.tif", False)]
+
+
+def test_a_file_is_searched_while_it_settles_and_answered_only_if_it_then_stays_as_it_was(microscope, put):
+    microscope.begin()
+    for shape in ("spiked", "wheel"):  # as a camera fills in a file that it made at its full size
+        put("day/a.tif", shape=shape)
+        microscope.wait(2)
+        assert not microscope.watch.answers
+    assert len(microscope.read) == 2
+    microscope.wait(1)
+    assert len(microscope.read) == 2
+    assert [answer.row() for answer in microscope.watch.answers] == [
+        answer.row() for answer in api.predict(["day"], microscope.panel)
+    ]
 
 
 def test_a_new_watch_repeats_no_work_and_never_shows_less(microscope, put):
@@ -230,7 +244,7 @@ def test_a_watch_follows_its_table_of_pixel_sizes_and_never_guesses_a_row(micros
 def test_a_folder_that_the_system_cannot_watch_is_still_looked_at(monkeypatch):
     monkeypatch.setattr(arrivals, "LOOK_EVERY_SECONDS", 0.01)
     for folder in (".", "absent"):  # no event comes from the first, as from a share; the second cannot be watched
-        moments = arrivals.moments_to_look([Path(folder)])
+        moments = arrivals.moments_to_look([Path(folder)], is_due=lambda now: False)
         assert [next(moments) for _ in range(3)] == [None] * 3
         moments.close()
 

@@ -57,6 +57,7 @@ def _tune_process() -> None:
     from jaxvir.compute import allocator, machine
 
     allocator.keep_freed_memory()
+    allocator.collect_garbage_seldom()
     machine.share_accelerator()
 
 

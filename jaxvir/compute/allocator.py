@@ -1,11 +1,14 @@
-"""Tuning the C allocator. It affects the whole process, so it is done only on request."""
+"""Tuning the allocators. It affects the whole process, so it is done only on request."""
 
+import atexit
 import ctypes
+import gc
 import mmap
 import platform
 from functools import cache
 
 _HEAP_BYTES = 4 * 2**30
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 # Options of mallopt(3), from glibc's malloc.h.
 _M_TRIM_THRESHOLD = -1
@@ -32,3 +35,9 @@ def keep_freed_memory() -> None:
         first_page = start + -start % mmap.PAGESIZE
         libc.madvise(ctypes.c_void_p(first_page), ctypes.c_size_t(_HEAP_BYTES - mmap.PAGESIZE), mmap.MADV_HUGEPAGE)
         libc.free(ctypes.c_void_p(start))
+
+
+def collect_garbage_seldom() -> None:
+    """Importing JAX makes objects by the hundred thousand, which Python would search again and again, and at exit."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -45,13 +46,24 @@ class Program:
             results.append(jax.device_get(self._executable(batch)(self.weights, batch)))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(images)], *results)
 
+    def compile_meanwhile(self, *batch_shape: int) -> None:
+        """In a thread of its own, so that the caller can get the first images ready."""
+
+        def compile_quietly() -> None:
+            with suppress(Exception):  # the first call meets the same error, and raises it
+                self._executable(np.zeros(batch_shape, np.float32))
+
+        if cache_key(self.key, batch_shape) not in _compiling:
+            threading.Thread(target=compile_quietly).start()
+
     def _executable(self, batch: np.ndarray) -> Any:
         key = cache_key(self.key, batch.shape)
         with _compiling.setdefault(key, threading.Lock()):
             if key not in _compiled:
                 with _tracing:
                     stored = Cache(cache_dir("programs")).get_or_make(key, partial(self._traced, batch))
-                    lowered = machine.jit(jax.export.deserialize(bytearray(stored)).call).lower(self.weights, batch)
+                    call = jax.export.deserialize(bytearray(stored)).call
+                    lowered = machine.jit(call, inference=True).lower(self.weights, batch)
                 _compiled[key] = lowered.compile()
             return _compiled[key]
 

@@ -6,6 +6,7 @@ towards its rim and so fades gradually: its edge is further out, towards the foo
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -19,12 +20,14 @@ from jaxvir.particles import shapes
 _COMPACT_CORNERS = 48
 _SAMPLES_ALONG = (96, 2048)  # of an outline: one for each pixel, within these limits
 _SAMPLES_ACROSS = 41
+_NEARNESS = np.cos(np.pi / 2 * np.linspace(-1, 1, _SAMPLES_ACROSS)).clip(0)  # of each to the outline
 _CALIPER_DIRECTIONS = 180
 _FILAMENT_SAMPLES = 200
 _HALF_HEIGHT_DEVIATIONS = 1.177  # of a Gaussian
 
 # From the centre or the trace (0) to the outline (1).
 _CORE, _SHELL, _STAIN = (0.0, 0.45), (0.65, 0.9), (1.1, 1.3)
+_ZONES = np.array([np.linspace(*limits, 8) for limits in (_CORE, _SHELL, _STAIN)])
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,17 @@ def measure(
     )
 
 
-def _sampled(grey: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The image at (rows, columns, 2) places."""
-    return cv2.remap(grey, places.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+def _sampled(grey: np.ndarray, starts: np.ndarray, headings: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """(points, steps): the image along the lines that (points, 2) starts and headings give."""
+    lines = np.array([starts.T, headings.T], np.float32).transpose(1, 2, 0)
+    x, y = lines @ np.array([np.ones_like(steps), steps], np.float32)
+    return cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
+@lru_cache(maxsize=8)
+def _darkening(blur: float) -> np.ndarray:
+    """The matrix that takes a row of samples across an edge to how fast they darken, after a blur of so many."""
+    return -np.gradient(shapes.smoothed(np.eye(_SAMPLES_ACROSS, dtype=np.float32), blur, closed=False), axis=0).T
 
 
 def _refined(grey: np.ndarray, particle: Particle, pixel_nm: float, settings: MeasureSettings) -> Particle:
@@ -104,16 +115,13 @@ def _on_edge(
     def slopes(outline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How fast the image darkens outwards, as (points, shifts), and the normals."""
         normals = shapes.outward_normals(shapes.smoothed(outline, stiffness / 2, closed=True))
-        strip = _sampled(grey, outline[:, None] + shifts[:, None] * normals[:, None])
-        strip = shapes.smoothed(shapes.smoothed(strip, stiffness, closed=True).T, blur / step, closed=False).T
-        return -np.gradient(strip, axis=1), normals
+        return _sampled(grey, outline, normals, shifts) @ _darkening(blur / step), normals
 
     for _ in range(settings.passes):
         outline = shapes.resampled_polygon(outline, count)
         darkening, normals = slopes(outline)
-        outline = (
-            outline + shapes.smoothed(_steepest(darkening, shifts, settings), stiffness / 2, closed=True) * normals
-        )
+        steepest = _steepest(shapes.smoothed(darkening, stiffness, closed=True), shifts, settings)
+        outline = outline + shapes.smoothed(steepest, stiffness / 2, closed=True) * normals
     darkening, normals = slopes(outline)
     own_blur = math.hypot(blur, settings.pixel_blur, step / math.sqrt(3))  # the last is a central difference's
     foot = _foot(darkening.mean(0), shifts, own_blur)
@@ -122,10 +130,9 @@ def _on_edge(
 
 def _steepest(darkening: np.ndarray, shifts: np.ndarray, settings: MeasureSettings) -> np.ndarray:
     """(points, 1): the shift to the steepest slope near each point, or next to none where there is no clear one."""
-    nearness = np.cos(np.pi / 2 * shifts / shifts[-1]).clip(0)
-    votes = (darkening.clip(0) / (np.abs(darkening).mean() + 1e-12)) ** settings.sharpness * nearness
-    staying = settings.least_slope**settings.sharpness * nearness.sum()
-    return (votes @ shifts / (votes.sum(1) + staying))[:, None]
+    votes = cv2.pow(np.maximum(darkening, 0) / (np.abs(darkening).mean() + 1e-12), settings.sharpness)
+    staying = settings.least_slope**settings.sharpness * _NEARNESS.sum()
+    return (votes @ (_NEARNESS * shifts) / (votes @ _NEARNESS + staying))[:, None]
 
 
 def _foot(darkening: np.ndarray, shifts: np.ndarray, own_blur: float) -> float:
@@ -148,16 +155,15 @@ def _length_and_width(outline: np.ndarray, trace: np.ndarray | None) -> tuple[fl
 def _core_contrast(grey: np.ndarray, outline: np.ndarray, trace: np.ndarray | None) -> float:
     """The core's brightness less the shell's, over the range that they and the stain span."""
     if trace is None:
-        middles = shapes.centroid(outline)[None]
+        middles = np.broadcast_to(shapes.centroid(outline), outline.shape)
     else:
         line = shapes.resampled(trace, _FILAMENT_SAMPLES)
         middles = line[np.linalg.norm(outline[:, None] - line, axis=2).argmin(1)]
-
-    def zone(limits: tuple[float, float]) -> np.ndarray:
-        return _sampled(grey, middles + np.linspace(*limits, 8)[:, None, None] * (outline - middles))
-
+    cores, shells, stains = (
+        _sampled(grey, middles, outline - middles, _ZONES.ravel()).reshape(-1, *_ZONES.shape).mean(2).T
+    )
     # Neighbours may touch the particle, so the stain is the darker part of what surrounds it.
-    core, shell, stain = zone(_CORE).mean(), zone(_SHELL).mean(), np.percentile(zone(_STAIN).mean(0), 25)
+    core, shell, stain = cores.mean(), shells.mean(), np.percentile(stains, 25)
     return float((core - shell) / (np.ptp([core, shell, stain]) + 1e-12))
 
 

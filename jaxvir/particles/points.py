@@ -1,6 +1,7 @@
 """Outlines for picks that are only points, of particles that the finder may never have seen the like of."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import cv2
@@ -34,6 +35,15 @@ def edge_radius_nm(profiles: Sequence[np.ndarray]) -> float:
     smooth = cv2.GaussianBlur(np.mean(profiles, 0)[:, None], (0, 0), _PROFILE_SMOOTHING).ravel()
     fall = -np.gradient(smooth) * np.sqrt(np.arange(len(smooth)))
     return max(float(fall.argmax() + 0.5) * _PROFILE_NM, _LEAST_RADIUS_NM)
+
+
+def class_radii_nm(images: Iterable[tuple[np.ndarray, Particles, float]]) -> dict[str, float]:
+    """By label, from each image's grey pixels, its picks and its pixel size."""
+    profiles = defaultdict(list)
+    for grey, picks, pixel_size_nm in images:
+        for pick in picks.take(~picks.filaments):
+            profiles[pick.label].append(radial_profile(grey, pick.points[0], pixel_size_nm))
+    return {label: edge_radius_nm(own) for label, own in profiles.items()}
 
 
 def outlined(micrograph: Micrograph, picks: Particles, radii_nm: Mapping[str, float], finder: Finder) -> Particles:

@@ -1,5 +1,7 @@
 """Plane geometry. Polygons and curves are (points, 2) arrays of x and y."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -8,10 +10,13 @@ _SUBPIXEL_BITS = 4
 _WIDTH_SAMPLES = 40
 
 
+@cache
 def directions(count: int) -> np.ndarray:
     """(count, 2) unit vectors, evenly spaced from the x axis towards the y axis."""
     angles = np.arange(count) * 2 * np.pi / count
-    return np.column_stack([np.cos(angles), np.sin(angles)])
+    vectors = np.column_stack([np.cos(angles), np.sin(angles)])
+    vectors.flags.writeable = False  # every caller gets this same array
+    return vectors
 
 
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -33,17 +38,18 @@ def centroid(polygon: np.ndarray) -> np.ndarray:
 
 def distances_along(curve: np.ndarray) -> np.ndarray:
     """From the first point to each."""
-    return np.concatenate([[0], np.linalg.norm(np.diff(curve, axis=0), axis=1).cumsum()])
+    return np.concatenate([[0], np.hypot(*(curve[1:] - curve[:-1]).T).cumsum()])
 
 
 def resampled(curve: np.ndarray, count: int) -> np.ndarray:
     """`count` evenly spaced points, from one end to the other."""
     along = distances_along(curve)
-    return np.column_stack([np.interp(np.linspace(0, along[-1], count), along, axis) for axis in curve.T])
+    places = np.linspace(0, along[-1], count)
+    return np.column_stack([np.interp(places, along, axis) for axis in curve.T])
 
 
 def resampled_polygon(polygon: np.ndarray, count: int) -> np.ndarray:
-    return resampled(np.vstack([polygon, polygon[:1]]), count + 1)[:-1]
+    return resampled(np.concatenate([polygon, polygon[:1]]), count + 1)[:-1]
 
 
 def tangents(curve: np.ndarray) -> np.ndarray:
@@ -83,18 +89,26 @@ def shared_area(first: np.ndarray, second: np.ndarray) -> float:
     return area(smaller) * float(other[own].mean())
 
 
+def _round_the_loop(points: np.ndarray, reach: int) -> np.ndarray:
+    """A closed curve's rows, with `reach` more at each end. It takes a tenth of the time of `np.pad`."""
+    return points.take(np.arange(-reach, len(points) + reach), 0, mode="wrap")
+
+
 def smoothed(points: np.ndarray, spread: float, closed: bool) -> np.ndarray:
     """(n, columns) values blurred over `spread` of their rows. An open curve's ends stay where they are."""
     reach = int(np.ceil(3 * spread))
-    padding = ((reach, reach), (0, 0))
-    padded = np.pad(points, padding, "wrap") if closed else np.pad(points, padding, "reflect", reflect_type="odd")
-    return cv2.GaussianBlur(padded, (1, 2 * reach + 1), sigmaX=0, sigmaY=spread)[reach:-reach]
+    if closed:
+        padded = _round_the_loop(points, reach)
+    else:
+        padded = np.pad(points, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    return cv2.GaussianBlur(padded.T, (2 * reach + 1, 1), spread).T[reach:-reach]  # few long rows are quicker
 
 
 def outward_normals(polygon: np.ndarray) -> np.ndarray:
-    chords = np.roll(polygon, -1, axis=0) - np.roll(polygon, 1, axis=0)
+    looped = _round_the_loop(polygon, 1)
+    x, y = (looped[2:] - looped[:-2]).T
     turning = np.sign(cv2.contourArea(polygon.astype(np.float32), oriented=True))
-    return turning * chords[:, ::-1] * (1, -1) / np.linalg.norm(chords, axis=1, keepdims=True).clip(1e-9)
+    return (np.array([y, -x]) * (turning / np.maximum(np.hypot(x, y), 1e-9))).T
 
 
 def contains(polygon: np.ndarray, point: np.ndarray) -> bool:

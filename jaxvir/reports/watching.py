@@ -70,9 +70,11 @@ class Watch:
     def complete(self) -> None:
         """Only an interrupt ends it."""
         introduce(self._request.panel)
+        for model in self._request.panel.main.models:
+            _ = model.predictor  # loaded now, so that the first arrival does not wait for it
         log.info(f"Watching {', '.join(map(str, self._request.inputs))}. Press Ctrl-C to stop.")
         try:
-            with closing(moments_to_look(self._request.inputs)) as moments:
+            with closing(moments_to_look(self._request.inputs, self._arrivals.ready)) as moments:
                 for _ in moments:
                     self.catch_up()
         except KeyboardInterrupt:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,9 @@ from jaxvir.images.reader import PixelSize
 from jaxvir.verdicts.answer import Answer
 from jaxvir.workflows.journal import reading_state
 
-SETTLING_SECONDS = 2.0  # a file that has not changed for this long is read
-PATIENCE_SECONDS = 15.0  # and if it cannot be, it is taken for half written until this long
+PAUSE_SECONDS = 0.1  # a file that has not changed for this long is read,
+SETTLING_SECONDS = 1.5  # and after this long its answer is given: a camera may fill in a file that is already readable
+PATIENCE_SECONDS = 15.0  # one that cannot be read is taken for half written until this long
 LOOK_EVERY_SECONDS = 1.0
 
 
@@ -24,6 +25,7 @@ LOOK_EVERY_SECONDS = 1.0
 class _File:
     state: str
     unchanged_since: float
+    settles: float
     next_reading: float | None  # None once it has been read without error
     awaited: bool  # it was there when the watch began, and has not been read yet
     answer: Answer | None = None
@@ -74,6 +76,9 @@ class Arrivals:
         return False
 
     def _accept(self, file: _File, answer: Answer, now: float) -> bool:
+        if now < file.settles:
+            file.next_reading = file.settles  # by when the journal has its answer
+            return False
         file.awaited, unchanged_for = False, now - file.unchanged_since
         file.next_reading = now + unchanged_for if answer.status == "error" else None
         if answer == file.answer or (answer.status == "error" and unchanged_for < PATIENCE_SECONDS):
@@ -88,22 +93,30 @@ class Arrivals:
         # A file that was broken long before the watch began should have its row at once.
         is_old = not self._has_looked and time.time() - image.stat().st_mtime > PATIENCE_SECONDS
         since = now - PATIENCE_SECONDS if is_old else now
-        return _File(state, since, now + SETTLING_SECONDS, awaited=not self._has_looked)
+        return _File(state, since, now + SETTLING_SECONDS, now + PAUSE_SECONDS, awaited=not self._has_looked)
 
 
-def moments_to_look(inputs: Sequence[Path]) -> Generator[None, None, None]:
-    """At each change that the system reports, and regularly: it reports none that another machine makes on a share."""
+def moments_to_look(inputs: Sequence[Path], is_due: Callable[[float], object]) -> Generator[None, None, None]:
+    """At each reported change, when work `is_due`, and regularly: none is reported that is made on a share."""
+    last = time.monotonic()
+    for changes in _changes(inputs):
+        if changes or is_due(now := time.monotonic()) or now >= last + LOOK_EVERY_SECONDS:
+            yield
+            last = time.monotonic()
+
+
+def _changes(inputs: Sequence[Path]) -> Iterator[bool]:
+    """Whether there were any, after each pause."""
     try:
         changes = watchfiles.watch(
             *inputs,
-            rust_timeout=round(LOOK_EVERY_SECONDS * 1000),
+            rust_timeout=round(PAUSE_SECONDS * 1000),
             yield_on_timeout=True,
             ignore_permission_denied=True,
         )
-        for _ in changes:
-            yield
+        yield from map(bool, changes)
     except (OSError, RuntimeError, UnicodeError) as error:  # such as too many folders for the system to watch
         log.debug(f"No notice of changes: {error}")
     while True:
-        time.sleep(LOOK_EVERY_SECONDS)
-        yield
+        time.sleep(PAUSE_SECONDS)
+        yield False

@@ -3,6 +3,7 @@
 from jaxvir.compute import devices
 from jaxvir.compute.operations.cpu import CpuOperations
 from jaxvir.compute.operations.interface import Operations
+from jaxvir.compute.operations.large_images import LargeImageOperations
 from jaxvir.compute.operations.reference import ReferenceOperations
 
 __all__ = ["CpuOperations", "Operations", "ReferenceOperations", "for_large_images", "for_this_machine"]
@@ -14,5 +15,5 @@ def for_this_machine(dtype: str) -> Operations:
 
 
 def for_large_images(dtype: str) -> Operations:
-    """On a CPU, XLA's own float32 convolution runs as fast as ours on these, and compiles in a third of the time."""
-    return ReferenceOperations("float32") if devices.on_cpu() else for_this_machine(dtype)
+    """On a CPU, always in float32."""
+    return LargeImageOperations("float32") if devices.on_cpu() else for_this_machine(dtype)

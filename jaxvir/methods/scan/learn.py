@@ -1,9 +1,7 @@
 """Fitting a scan: the bundled finder is adapted by gradient descent, and then the namer is solved in closed form."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping
-from itertools import chain
 
 import numpy as np
 
@@ -40,15 +38,11 @@ _FINDS_TO_CALIBRATE = 16  # the best of each training image, which settle its ve
 
 def _class_radii_nm(job: Job[ScanSettings], picks_of: Mapping[int, Particles]) -> dict[str, float]:
     @job.dataset.naming_the_file
-    def profiles_of(row: int) -> list[tuple[str, np.ndarray]]:
-        micrograph, compact = job.dataset.micrograph(row), picks_of[row].take(~picks_of[row].filaments)
-        grey, pixel_nm = stretched(micrograph), micrograph.pixel_size_nm or 1
-        return [(pick.label, points.radial_profile(grey, pick.points[0], pixel_nm)) for pick in compact]
+    def picked(row: int) -> tuple[np.ndarray, Particles, float]:
+        micrograph = job.dataset.micrograph(row)
+        return stretched(micrograph), picks_of[row], micrograph.pixel_size_nm or 1
 
-    profiles = defaultdict(list)
-    for label, profile in chain.from_iterable(in_parallel(profiles_of, picks_of)):
-        profiles[label].append(profile)
-    return {label: points.edge_radius_nm(own) for label, own in profiles.items()}
+    return points.class_radii_nm(in_parallel(picked, picks_of))
 
 
 def _traced_in_boxes(micrograph: Micrograph, filaments: Particles, surveyor: Surveyor) -> Particles:

@@ -1,6 +1,6 @@
 """The images that a scan is taught from, and the outlines of what was marked in them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,15 +62,11 @@ def _radii_of_the_unseen(images: Sequence[MarkedImage], missed: Sequence[Particl
     marked = _compact_labels([image.marks for image in images])
     counts = _compact_labels(missed).items()
     unseen = [name for name, count in counts if count >= _FEWEST_TO_AVERAGE and 2 * count > marked[name]]
-    profiles = defaultdict(list)
-    for image in images:
-        if len(marks := image.marks.take(np.isin(image.marks.labels, unseen))):
-            grey = image.seen.survey.grey(image.read())
-            for mark in marks:
-                profiles[mark.label].append(
-                    points.radial_profile(grey, mark.points[0], image.seen.survey.pixel_size_nm)
-                )
-    return {name: points.edge_radius_nm(own) for name, own in profiles.items()}
+    return points.class_radii_nm(
+        (image.seen.survey.grey(image.read()), marks, image.seen.survey.pixel_size_nm)
+        for image in images
+        if len(marks := image.marks.take(np.isin(image.marks.labels, unseen)))
+    )
 
 
 def snap_marks(images: Sequence[MarkedImage], surveyor: Surveyor) -> list[Snapped]:

@@ -1,7 +1,6 @@
 """A fitted scan: find, measure, name."""
 
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from jaxvir.methods.base import Predictor
 from jaxvir.methods.frozen import backbone_weights
 from jaxvir.methods.scan.settings import ScanLearnt, ScanSettings
 from jaxvir.methods.scan.survey import Survey, Surveyor
-from jaxvir.particles.naming.close_ups import BATCH, Describer
+from jaxvir.particles.naming.close_ups import Begun, Describer
 from jaxvir.particles.naming.namer import Namer
 
 FINDER, HEAD, TUNED = "finder/", "head/", "tuned/"  # prefixes of the arrays' names
@@ -21,11 +20,10 @@ FINDER, HEAD, TUNED = "finder/", "head/", "tuned/"  # prefixes of the arrays' na
 
 @dataclass(frozen=True)
 class Candidates:
-    """All that is kept of a micrograph. Its last few close-ups wait to share a batch with those of others."""
+    """All that is kept of a micrograph."""
 
     survey: Survey
-    features: list[np.ndarray]
-    waiting: list[np.ndarray]
+    description: Begun
 
 
 def named(namer: Namer, found: Survey, likeness: np.ndarray) -> Output:
@@ -45,20 +43,14 @@ class ScanPredictor(Predictor):
 
     def prepare(self, micrograph: Micrograph) -> Candidates:
         self.served.check(micrograph.pixel_size_nm)
+        self.describer.compile_meanwhile()
         return self.describe(self.surveyor(micrograph), micrograph)
 
     def describe(self, found: Survey, micrograph: Micrograph) -> Candidates:
-        features, waiting = [], []
-        for views in found.close_ups(micrograph, self.describer.settings):
-            waiting.append(views)
-            if len(waiting) == BATCH:
-                features += self.describer.features(waiting)
-                waiting = []
-        return Candidates(found, features, waiting)
+        return Candidates(found, self.describer.begun(found.close_ups(micrograph, self.describer.settings)))
 
     def likenesses(self, prepared: list[Candidates]) -> list[np.ndarray]:
-        last = iter(self.describer.features([close_up for own in prepared for close_up in own.waiting]))
-        return [self.namer.likeness([*own.features, *islice(last, len(own.waiting))]) for own in prepared]
+        return list(map(self.namer.likeness, self.describer.finished([own.description for own in prepared])))
 
     def named(self, found: Survey, likeness: np.ndarray) -> Output:
         return named(self.namer, found, likeness)

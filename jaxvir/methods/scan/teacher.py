@@ -23,6 +23,7 @@ from jaxvir.methods.scan.survey import Surveyor
 from jaxvir.particles.naming.close_ups import weightiest_first
 from jaxvir.particles.naming.namer import Namer
 from jaxvir.particles.outlining.settings import Template
+from jaxvir.particles.outlining.templates import are_matches
 from jaxvir.particles.teaching import snapping, views
 from jaxvir.particles.teaching.extending import Example, Extended
 from jaxvir.particles.teaching.progress import LeftOut
@@ -41,13 +42,18 @@ class Taught:
     left_out: list[LeftOut]  # for each image
 
 
+@dataclass(frozen=True)
+class _Learnt:
+    template: Template
+    marks: str  # a fingerprint of those behind it
+
+
 class ScanTeacher:
     """Each teaching starts from the scan as it was given, so a mark that is taken back leaves no trace."""
 
     def __init__(self, scan: ScanPredictor) -> None:
         self._scan, self.namer = scan, scan.namer
-        self._templates: dict[str, Template] = {}
-        self._learnt_from: dict[str, str] = {}  # a fingerprint of the marks behind each
+        self._templates: dict[str, _Learnt] = {}  # by class
         self._surveyor = self._surveyor_with(())
 
     def _surveyor_with(self, templates: Sequence[Template]) -> Surveyor:
@@ -67,7 +73,8 @@ class ScanTeacher:
         What was seen `earlier`, before the finder was adapted, need not be described again.
         """
         self._scan.served.check(micrograph.pixel_size_nm)
-        surveyor = self._surveyor
+        surveyor, describer = self._surveyor, self._scan.describer
+        describer.compile_meanwhile()
         survey = surveyor(micrograph)
         if marks is not None:
             kept = ~unpaired(survey.finds, marks)
@@ -76,11 +83,14 @@ class ScanTeacher:
         places = list(map(tuple, survey.finds.centres))
         known = dict(zip(map(tuple, earlier.survey.finds.centres), earlier.features, strict=True)) if earlier else {}
         new = np.array([place not in known for place in places], bool)
-        described = self._scan.describe(replace(survey, finds=survey.finds.take(new)), micrograph)
-        vectors = described.features + self._scan.describer.features(described.waiting)
+        vectors = describer.features(
+            replace(survey, finds=survey.finds.take(new)).close_ups(micrograph, describer.settings)
+        )
         known.update(zip(compress(places, new), vectors, strict=True))
         features, templates = [known[place] for place in places], surveyor.finder.settings.templates
-        return Seen(survey, features, duplicate_digest(micrograph), templates, earlier.views if earlier else {})
+        if earlier:
+            return replace(earlier, survey=survey, features=features, templates=templates)
+        return Seen(survey, features, duplicate_digest(micrograph), templates)
 
     def is_current(self, seen: Seen) -> bool:
         """False once the finder has been adapted: looking again would then find more."""
@@ -142,7 +152,7 @@ class ScanTeacher:
         finding = self._scan.surveyor.finder.settings
 
         def matched(found: Particles) -> np.ndarray:
-            return (found.scores == finding.match_score) & np.isin(found.labels, list(self._templates))
+            return are_matches(found, finding) & np.isin(found.labels, list(self._templates))
 
         templates, adapted = {}, []
         for name, share in missed_shares(images, matched).items():
@@ -153,14 +163,17 @@ class ScanTeacher:
                     if name in own.image.marks.labels
                 ]
             )
-            if name in self._templates and self._learnt_from[name] == marks:
+            if name in self._templates and self._templates[name].marks == marks:
                 templates[name] = self._templates[name]
             elif template := template_for(name, images):
                 say(f"The finder missed {share:.0%} of the marked {name}, so it is adapted, and searches again.")
-                templates[name], self._learnt_from[name] = template, marks
+                templates[name] = _Learnt(template, marks)
                 adapted.append(name)
         if templates != self._templates:
-            self._templates, self._surveyor = templates, self._surveyor_with(list(templates.values()))
+            self._templates, self._surveyor = (
+                templates,
+                self._surveyor_with([own.template for own in templates.values()]),
+            )
         return adapted
 
     def _examples(self, images: Sequence[Snapped]) -> list[Example]:

@@ -4,8 +4,9 @@ A compact particle's window is the same whatever the pixel size is said to be, s
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import NamedTuple
 
 import cv2
@@ -13,12 +14,13 @@ import numpy as np
 
 from jaxvir.compute.programs import Program
 from jaxvir.core.arrays import Arrays
+from jaxvir.core.parallel import in_parallel
 from jaxvir.core.particles import Particle, Particles
 from jaxvir.images.preprocess import canonical, resized, standardised
 from jaxvir.particles import shapes
 from jaxvir.particles.contrast import local_contrast
 
-BATCH = 8
+BATCH = 16
 _WORKING_SIZE = 128
 _SIZE_POWER = 0.25  # enough for a clear virion to outweigh a clear speck
 
@@ -87,18 +89,53 @@ def cut_out(grey: np.ndarray, view: View) -> np.ndarray:
     return cv2.warpAffine(grey, matrix, (pixels, pixels), flags=flags, borderMode=cv2.BORDER_REFLECT)
 
 
+@dataclass(frozen=True)
+class Begun:
+    """The description of one image's particles. Its last few views wait to share a batch with those of others."""
+
+    view_counts: list[int]  # for each particle
+    vectors: list[np.ndarray]  # (features,) for each view
+    waiting: list[np.ndarray]  # (size, size) for each of the rest
+
+
 class Describer:
     def __init__(self, arch: str, weights: Arrays, settings: CloseUpSettings) -> None:
         self.settings = settings
         rings = [settings.rings] * settings.stages
         self.network = Program("jaxvir.backbones.features:centred_statistics", weights, arch=arch, rings=rings)
 
-    def features(self, close_ups: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def compile_meanwhile(self) -> None:
+        self.network.compile_meanwhile(BATCH, self.settings.size, self.settings.size)
+
+    def features(self, close_ups: Iterable[np.ndarray]) -> list[np.ndarray]:
         """From (views, size, size) for each particle, to (views, features) for each."""
-        if not close_ups:
-            return []
-        vectors = np.hstack(self.blocks(list(np.concatenate(close_ups))))
-        return np.split(vectors, np.cumsum([len(own) for own in close_ups])[:-1])
+        return self.finished([self.begun(close_ups)])[0]
+
+    def begun(self, close_ups: Iterable[np.ndarray]) -> Begun:
+        """Each batch is described as soon as it is full, while the next is being cut out."""
+        view_counts, waiting = [], []
+
+        def full_batches() -> Iterator[list[np.ndarray]]:
+            for views in close_ups:
+                view_counts.append(len(views))
+                waiting.extend(views)
+                while len(waiting) >= BATCH:
+                    yield waiting[:BATCH]
+                    del waiting[:BATCH]
+
+        return Begun(view_counts, [*chain.from_iterable(in_parallel(self._vectors, full_batches()))], waiting)
+
+    def finished(self, images: Sequence[Begun]) -> list[list[np.ndarray]]:
+        """(views, features) for each particle of each image."""
+        last = iter(self._vectors([view for image in images for view in image.waiting]))
+        finished = []
+        for image in images:
+            vectors = iter([*image.vectors, *islice(last, len(image.waiting))])
+            finished.append([np.array([*islice(vectors, count)]) for count in image.view_counts])
+        return finished
+
+    def _vectors(self, close_ups: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return list(np.hstack(self.blocks(close_ups))) if close_ups else []
 
     def blocks(self, close_ups: Sequence[np.ndarray]) -> list[np.ndarray]:
         """(close-ups, features) for each stage."""

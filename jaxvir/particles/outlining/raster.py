@@ -20,10 +20,22 @@ _TYPICAL_GRAIN_PERCENTILE = 75  # high, so that it is the specimen's even where 
 
 
 @dataclass(frozen=True)
-class Raster:
+class Rescaled:
+    """A micrograph at another pixel size."""
+
+    file_pixels: np.ndarray  # how many of the file's pixels one of these spans, along x and y
+
+    def to_file(self, points: np.ndarray) -> np.ndarray:
+        return (points + 0.5) * self.file_pixels - 0.5
+
+    def from_file(self, points: np.ndarray) -> np.ndarray:
+        return (points + 0.5) / self.file_pixels - 0.5
+
+
+@dataclass(frozen=True)
+class Raster(Rescaled):
     contrast: np.ndarray  # (height, width) at PIXEL_NM; zero where nothing is searched
     searched: np.ndarray  # (height, width) booleans
-    file_pixels: np.ndarray  # how many of the file's pixels one of these spans, along x and y
 
     @classmethod
     def of(cls, micrograph: Micrograph, settings: FinderSettings) -> "Raster":
@@ -37,13 +49,7 @@ class Raster:
         searched = ~blank_margins(grey, settings)
         if micrograph.scale_bar:
             searched[micrograph.scale_bar.scaled(zoom).index] = False
-        return cls(search_contrast(grey, searched), searched, np.divide(micrograph.pixels.shape, grey.shape)[::-1])
-
-    def to_file(self, points: np.ndarray) -> np.ndarray:
-        return (points + 0.5) * self.file_pixels - 0.5
-
-    def from_file(self, points: np.ndarray) -> np.ndarray:
-        return (points + 0.5) / self.file_pixels - 0.5
+        return cls(np.divide(micrograph.pixels.shape, grey.shape)[::-1], search_contrast(grey, searched), searched)
 
 
 def blank_margins(grey: np.ndarray, settings: FinderSettings) -> np.ndarray:

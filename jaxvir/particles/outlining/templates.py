@@ -13,7 +13,7 @@ from jaxvir.particles import shapes
 from jaxvir.particles.contrast import local_contrast
 from jaxvir.particles.measuring import MeasureSettings, measure
 from jaxvir.particles.outlining.decoding import CORNERS, peaks
-from jaxvir.particles.outlining.raster import Raster
+from jaxvir.particles.outlining.raster import Raster, Rescaled
 from jaxvir.particles.outlining.settings import FinderSettings, Template
 
 RADIUS_PIXELS = 6  # an image is scaled until the particle has this radius
@@ -27,11 +27,10 @@ RING_MASKS = (_MASKS / _MASKS.sum((1, 2), keepdims=True)).astype(np.float32)  # 
 
 
 @dataclass(frozen=True)
-class Channels:
+class Channels(Rescaled):
     """A micrograph at a template's scale."""
 
     images: tuple[np.ndarray, ...]  # its contrast, and how steeply that changes
-    file_pixels: np.ndarray  # how many of the file's pixels one of these spans, along x and y
 
     @classmethod
     def of(cls, micrograph: Micrograph, radius_nm: float) -> "Channels":
@@ -39,10 +38,7 @@ class Channels:
         grey = rescaled(stretched(micrograph), micrograph.pixel_size_nm * RADIUS_PIXELS / radius_nm)
         contrast = local_contrast(grey, _CONTRAST_REACH, relative_floor=_CONTRAST_FLOOR)
         steepness = np.hypot(cv2.Sobel(contrast, -1, 1, 0), cv2.Sobel(contrast, -1, 0, 1)) / 8
-        return cls((contrast, steepness), np.divide(micrograph.pixels.shape, grey.shape)[::-1])
-
-    def from_file(self, points: np.ndarray) -> np.ndarray:
-        return (points + 0.5) / self.file_pixels - 0.5
+        return cls(np.divide(micrograph.pixels.shape, grey.shape)[::-1], (contrast, steepness))
 
 
 def _matches(template: Template, micrograph: Micrograph) -> np.ndarray:
@@ -55,7 +51,12 @@ def _matches(template: Template, micrograph: Micrograph) -> np.ndarray:
     heights = responses[rows, columns] - template.baseline
     # Where the particles are clearer than those that were taught, so are the gaps between them.
     least = _SHARE_OF_THE_CLEAR * np.percentile(heights, _CLEAR_PERCENTILE) if len(heights) else 0
-    return (np.column_stack([columns, rows])[heights >= least] + 0.5) * channels.file_pixels - 0.5
+    return channels.to_file(np.column_stack([columns, rows])[heights >= least])
+
+
+def are_matches(finds: Particles, finding: FinderSettings) -> np.ndarray:
+    """A mask. Every match has the one score, which no float32 from the network equals."""
+    return np.asarray(finds.scores == finding.match_score)
 
 
 def with_matches(

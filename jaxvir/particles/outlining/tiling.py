@@ -1,5 +1,6 @@
 """Running the network over an image of any size."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,8 +9,7 @@ import numpy as np
 from jaxvir.particles.outlining.grid import RAYS, STRIDE, Maps
 
 # A few shapes, so that mixed image sizes seldom compile. These and the margin are multiples of the coarsest stride.
-_SIDES = (160, 256, 352, 512, 704, 960)
-LARGEST_SIDE = _SIDES[-1]
+_SIDES = (160, 256, 352, 512, 704, 960, 1152, 1408)
 _MARGIN = 128  # what lies further from a cell has next to no effect on it
 
 
@@ -34,13 +34,20 @@ class _Span(NamedTuple):
         return slice((self.kept_start - self.start) // STRIDE, (self.kept_end - self.start) // STRIDE)
 
 
+def _side(length: int) -> int:
+    """All of an image's tiles have one shape: the smallest with which they are as few as can be."""
+    overlap = 2 * _MARGIN
+    count = max(math.ceil((length - overlap) / (_SIDES[-1] - overlap)), 1)
+    return next(side for side in _SIDES if count * (side - overlap) + overlap >= length)
+
+
 def _spans(length: int) -> Iterator[_Span]:
+    side = _side(length)
     start = kept_start = 0
-    while length - start > _SIDES[-1]:
-        kept_end = start + _SIDES[-1] - _MARGIN
-        yield _Span(start, _SIDES[-1], kept_start, kept_end)
+    while length - start > side:
+        kept_end = start + side - _MARGIN
+        yield _Span(start, side, kept_start, kept_end)
         start, kept_start = kept_end - _MARGIN, kept_end
-    side = next(side for side in _SIDES if side >= length - start)
     yield _Span(start, side, kept_start, length + -length % STRIDE)
 
 

@@ -11,9 +11,8 @@ from jaxvir.images.micrograph import Micrograph
 from jaxvir.particles import points, shapes
 from jaxvir.particles.measuring import MeasureSettings, measure
 from jaxvir.particles.outlining.finder import Finder
-from jaxvir.particles.outlining.grid import PIXEL_NM
-from jaxvir.particles.outlining.tiling import LARGEST_SIDE
 
+_ROUND_A_CLICK_NM = 1500  # across: the largest particle, and all that the finder sees round it
 _LEAST_RADIUS = 1  # pixel: the border can cut an outline down to nothing
 _FILAMENT_RADIUS_NM = 40  # for a trace that the finder did not follow
 
@@ -64,9 +63,9 @@ def outlined(
 
 
 def outlined_at(micrograph: Micrograph, point: np.ndarray, finder: Finder, settings: MeasureSettings) -> Particle:
-    """Only one tile round the point is searched, so that a click on a montage is as quick as any."""
+    """Only a square round the point is searched, so that a click on a montage is as quick as any."""
     assert micrograph.pixel_size_nm is not None
-    side = int(LARGEST_SIDE * PIXEL_NM / micrograph.pixel_size_nm)
+    side = int(_ROUND_A_CLICK_NM / micrograph.pixel_size_nm)
     left, top = corner = (
         np.minimum(point - side / 2, np.subtract(micrograph.pixels.shape[::-1], side)).clip(0).astype(int)
     )
