@@ -1,4 +1,4 @@
-"""Large fields for timing, pieced together from the TEM virus data set's validation micrographs, at 1 nm a pixel."""
+"""Large fields for timing, pieced together from the TEM virus data set's validation micrographs."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxvir.images.discovery import find_images
+from jaxvir.images.preprocess import rescaled
 from jaxvir.images.reader import read_micrograph
 from jaxvir.images.simulate import write_field
 
@@ -16,9 +17,9 @@ def micrographs(data: Path, virus: str = "") -> list[Path]:
     return find_images([data / "tem_virus/context_virus_RAW/validation" / virus])
 
 
-def mirrored(file: Path, side: int) -> np.ndarray:
+def mirrored(file: Path, side: int, pixel_nm: float = 1.0) -> np.ndarray:
     """A square that the micrograph and its mirror images fill, in 16 bits."""
-    pixels = read_micrograph(file).pixels[:side, :side].astype(np.uint16) * 257
+    pixels = rescaled(read_micrograph(file).pixels, 1 / pixel_nm)[:side, :side].astype(np.uint16) * 257
     return np.pad(pixels, [(0, side - length) for length in pixels.shape], "symmetric")
 
 

@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import geometric_mean, median
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,18 @@ TUNED = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**33), "MALLOC_
 OPENVINO_SIDE, OPENVINO_BATCH = HERE / "openvino_side.py", 4
 Command = Sequence[object]
 Process = subprocess.Popen[str]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gb: float  # at the peak
+
+    @classmethod
+    def typical(cls, costs: Sequence["Cost"]) -> "Cost":
+        return cls(median(cost.seconds for cost in costs), max(cost.gb for cost in costs))
+
+    def cells(self) -> tuple[str, str]:
+        return f"{self.seconds:.{2 if self.seconds < 1 else 1}f}", f"{self.gb:.1f}"
 
 
 def line(*cells: object) -> None:
@@ -102,14 +115,13 @@ def race(workers: list[Process], rounds: int) -> list[tuple[float, float]]:
     return [(BATCH / own, peak_gb(worker)) for worker, own in zip(workers, take_turns(workers, rounds), strict=True)]
 
 
-def whole_process(command: Command, rounds: int = 1) -> tuple[float, float]:
-    """Median seconds, and peak memory."""
+def whole_process(command: Command, rounds: int = 1, environment: dict[str, str] | None = None) -> Cost:
     results = []
     for _ in range(rounds):
         start = time.perf_counter()
-        memory = peak_gb(launch(command))
-        results.append((time.perf_counter() - start, memory))
-    return median(seconds for seconds, _ in results), max(memory for _, memory in results)
+        memory = peak_gb(launch(command, environment))
+        results.append(Cost(time.perf_counter() - start, memory))
+    return Cost.typical(results)
 
 
 def ceiling(dtype: str) -> float:
@@ -162,9 +174,9 @@ def training(options: argparse.Namespace) -> None:
 
 
 def commands(options: argparse.Namespace) -> None:
-    def report(work: str, ours: tuple[float, float], theirs: tuple[float, float] | None = None) -> None:
-        versus = (f"{theirs[0]:.1f}", f"{theirs[1]:.2f}", f"{theirs[0] / ours[0]:.2f}x") if theirs else ("", "", "")
-        line(work, f"{ours[0]:.2f}", f"{ours[1]:.2f}", *versus)
+    def report(work: str, ours: Cost, theirs: Cost | None = None) -> None:
+        versus = (*theirs.cells(), f"{theirs.seconds / ours.seconds:.2f}x") if theirs else ("", "", "")
+        line(work, *ours.cells(), *versus)
 
     print("\nWhole processes, on simulated 16-bit TIFFs.")
     header("", "seconds", "GB", "timm script", "GB", "ratio")

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -20,9 +21,14 @@ MOMENTS = ("--method", "ecoc", "--features", "moments")  # the quickest fit: it 
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
+def private_cache(tmp_path_factory, worker_id):
     os.environ["JAXVIR_PRECISION"] = "float32"  # the same tolerances on every processor
-    os.environ["JAXVIR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["JAXVIR_CACHE"] = str(cache := tmp_path_factory.mktemp("cache"))
+    if worker_id != "master":  # what one worker has traced or compiled, the others need not
+        for name in ("programs", "compiled"):
+            (shared := tmp_path_factory.getbasetemp().parent / name).mkdir(exist_ok=True)
+            with suppress(OSError):  # Windows may not allow links
+                (cache / name).symlink_to(shared)
 
 
 @pytest.fixture(autouse=True)
