@@ -14,7 +14,7 @@ _CPU_OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",  # it would drop optimization barriers before loops are fused
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
-# For a network that only answers. It compiles in two thirds of the time, and runs as fast.
+# For a network that only answers. It compiles in a sixth less time, and runs as fast.
 _CPU_INFERENCE_OPTIONS = _CPU_OPTIONS | {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
 # By default a GPU sums with atomic additions, and picks kernels by timing them, so no two runs would end alike.
 _ACCELERATOR_OPTIONS = {"xla_gpu_deterministic_ops": True}
