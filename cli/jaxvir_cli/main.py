@@ -55,9 +55,11 @@ def _explaining_failure() -> Iterator[None]:
 def _tune_process() -> None:
     """What only a process's owner may decide. It must come before any thread, and before JAX starts."""
     from jaxvir.compute import allocator, machine
+    from jaxvir.core.parallel import let_idle_threads_sleep
 
     allocator.keep_freed_memory()
     allocator.collect_garbage_seldom()
+    let_idle_threads_sleep()
     machine.share_accelerator()
 
 

@@ -81,7 +81,7 @@ def _sampled(grey: np.ndarray, starts: np.ndarray, headings: np.ndarray, steps: 
     return cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=256)
 def _darkening(blur: float) -> np.ndarray:
     """The matrix that takes a row of samples across an edge to how fast they darken, after a blur of so many."""
     return -np.gradient(shapes.smoothed(np.eye(_SAMPLES_ACROSS, dtype=np.float32), blur, closed=False), axis=0).T
@@ -115,7 +115,7 @@ def _on_edge(
     def slopes(outline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How fast the image darkens outwards, as (points, shifts), and the normals."""
         normals = shapes.outward_normals(shapes.smoothed(outline, stiffness / 2, closed=True))
-        return _sampled(grey, outline, normals, shifts) @ _darkening(blur / step), normals
+        return _sampled(grey, outline, normals, shifts) @ _darkening(round(blur / step, 2)), normals
 
     for _ in range(settings.passes):
         outline = shapes.resampled_polygon(outline, count)
