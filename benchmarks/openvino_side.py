@@ -27,7 +27,7 @@ def infer(name: str, workload: Workload) -> None:
     grey = torch.rand(workload.batch, 1, SIZE, SIZE)
     mean, deviation = torch.tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])[..., None, None]
     example = (grey - mean) / deviation
-    converted = openvino.convert_model(model, example_input=example, input=list(example.shape))
+    converted = openvino.convert_model(torch.export.export(model, (example,)), input=list(example.shape))
     network = openvino.compile_model(converted, "CPU")
     # In NumPy, so that PyTorch's threads are asleep while OpenVINO's work.
     grey, mean, deviation = grey.numpy(), mean.numpy(), deviation.numpy()

@@ -9,23 +9,26 @@ import argparse
 import json
 import shutil
 import subprocess
+import sys
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+import requests
 
 from jaxvir.core.particles import Particle, Particles
 from jaxvir.formats.tables import write_table
 from jaxvir.particles import shapes
 from jaxvir.verdicts.statuses import VOUCHED
 from other_laboratories import Image, listed, true_outlines
-from run import JAXVIR, whole_process
+from run import JAXVIR, launch, whole_process
 from teaching import IMAGES_A_FOLDER, Said, by_virus, draw_clicks, scores, table_row
 
-CLICKS = 10
+CLICKS, PAUSE_SECONDS = 10, 10
 SIZES = ("--pixel-size", "sizes.csv", "--force-pixel-size")
 
 
@@ -60,6 +63,32 @@ def taught_and_scored(name: str, data: Path, others: Sequence[Image]) -> dict[st
     }
 
 
+def seconds_in_the_page(folder: str, *options: str) -> list[float]:
+    """From pressing Teach until it is done, twice. It has had a person's pause in which to prepare."""
+    server, browser = launch([JAXVIR, "review", folder, "--no-browser", "--port", 0, *options]), requests.Session()
+    browser.trust_env = False  # no proxy
+    try:
+        address, waits = server.stdout.readline().strip(), []
+
+        def state() -> dict:
+            time.sleep(0.05)
+            return browser.get(f"{address}state?since={sys.maxsize}").json()
+
+        for _ in range(2):
+            while state()["busy"]:
+                time.sleep(1)
+            time.sleep(PAUSE_SECONDS)
+            start = time.perf_counter()
+            browser.post(f"{address}jobs/teach")
+            while (job := state()["jobs"]["teach"])["state"] == "running":
+                pass
+            assert job["state"] == "done", job
+            waits.append(time.perf_counter() - start)
+        return waits
+    finally:
+        server.kill()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=lambda text: Path(text).resolve())
@@ -89,6 +118,7 @@ def main() -> None:
         for name, taught in (("clicks", clicks), ("folders", in_folders)):
             results = taught_and_scored(name, options.data, [image for image in visn if image not in taught])
             print(*table_row(f"{name}, {len(taught)} images", [results], name == "clicks"), sep="\n", flush=True)
+        print("Teach in the page takes {:.1f} s, and again {:.1f} s.".format(*seconds_in_the_page("clicks", *SIZES)))
 
 
 if __name__ == "__main__":
