@@ -18,6 +18,13 @@ machine.share_accelerator()  # many processes run at once
 COMMAND = str(Path(sys.executable).with_name("jaxvir"))
 TINY = ("--arch", "resnet18", "--image-size", "32")
 MOMENTS = ("--method", "ecoc", "--features", "moments")  # the quickest fit: it runs no network
+SLOWEST = ("training", "particle_finetune", "backbones", "commands", "released", "scan", "data", "export")
+
+
+def pytest_collection_modifyitems(items):
+    """Begin with the slowest files, so that no worker is left alone with one at the end."""
+    rank = {f"test_{name}": place for place, name in enumerate(SLOWEST)}
+    items.sort(key=lambda item: rank.get(item.path.stem, len(rank)))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -13,7 +13,7 @@ from jaxvir.backbones.catalog import ARCHITECTURES, IMAGENET
 from jaxvir.backbones.features import correlations_of
 from jaxvir.backbones.layers import Conv, Mode
 from jaxvir.compute import machine
-from jaxvir.compute.operations import CpuOperations, ReferenceOperations, for_this_machine, winograd
+from jaxvir.compute.operations import CpuOperations, ReferenceOperations, for_large_images, for_this_machine, winograd
 from jaxvir.core.errors import JaxvirError
 
 TIMM = np.load(Path(__file__).parent / "data/timm_references.npz")
@@ -126,6 +126,13 @@ def test_every_form_of_convolution_and_its_gradients_equal_the_native_one(seed, 
     )
     for a, b in zip(jax.tree.leaves(ours), jax.tree.leaves(theirs), strict=True):
         assert relative_error(a, b) < (1e-5 if grey or dtype == "float32" else 1e-2)
+
+
+@pytest.mark.parametrize("side", [40, 176])
+def test_a_large_image_is_convolved_as_by_the_reference(side, without_a_gpu):
+    x, kernel = probe((1, side, side + 2, 64)), probe((3, 3, 64, 64)) / 24
+    ours, theirs = (machine.jit(kind.convolve)(x, kernel) for kind in (for_large_images("bfloat16"), REFERENCE))
+    assert relative_error(ours, theirs) < 1e-5
 
 
 @pytest.mark.parametrize("seed", range(16))

@@ -63,6 +63,19 @@ def test_tiles_leave_no_seam(shape):
         np.testing.assert_allclose(tiled, whole[0], atol=1e-6)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_all_tiles_of_an_image_have_one_shape(seed):
+    shapes_seen = set()
+
+    def network(batch):
+        shapes_seen.add(batch.shape)
+        ones = np.ones_like(batch[:, ::STRIDE, ::STRIDE])
+        return ones, ones[..., None], ones, ones
+
+    assert in_tiles(network, np.zeros(np.random.default_rng(seed).integers(8, 4000, 2), np.float32)).centre.all()
+    assert len(shapes_seen) == 1
+
+
 def traced(*curves, width=27):
     """Curves and their width are in the network's pixels."""
     body = np.zeros((512, 512), np.uint8)
