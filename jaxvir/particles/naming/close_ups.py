@@ -113,7 +113,8 @@ class Describer:
 
     def begun(self, close_ups: Iterable[np.ndarray]) -> Begun:
         """Each batch is described as soon as it is full, while the next is being cut out."""
-        view_counts, waiting = [], []
+        view_counts: list[int] = []
+        waiting: list[np.ndarray] = []
 
         def full_batches() -> Iterator[list[np.ndarray]]:
             for views in close_ups:
