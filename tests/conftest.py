@@ -6,6 +6,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from jaxvir.compute import allocator
+from jaxvir.core.parallel import let_idle_threads_sleep
+
+# As the command does, and before NumPy is imported. Most tests run it inside this process.
+allocator.keep_freed_memory()
+allocator.collect_garbage_seldom()
+let_idle_threads_sleep()
+
 import pytest
 from typer.testing import CliRunner
 

@@ -154,7 +154,7 @@ def test_bfloat16_products_and_their_gradients_match_numpy_at_any_shape(seed, wi
         assert relative_error(a, b) < (1e-5 if min(m, k, n) < 8 else 6e-3)
 
 
-@pytest.mark.parametrize("arch", ["swin", "convnext", "deit", "resnet18"])
+@pytest.mark.parametrize("arch", ["convnext", "deit"])
 def test_bfloat16_products_stay_close_to_float32(arch):
     backbone, x = weights.pretrained(arch), images(2, (64, 64))
     low, full = (

@@ -256,7 +256,7 @@ def test_the_official_archive_downloads_resumes_and_runs_as_documented(server):
     failed = jaxvir("download", "--data", "tem_virus", code=1).stderr
     assert "5 GB" in failed
     assert "--data PATH" in failed
-    jaxvir("fit", "--arch", "swin")
+    jaxvir("fit", "--arch", "swin", "--image-size", 64, "--epochs", 1)
     assert len(server) == 2
     assert server[1] > 0
     assert "test split, 6 images" in jaxvir("evaluate", "--hybrid", "weighted").stdout

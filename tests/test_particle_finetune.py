@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import MOMENTS, as_json, finish, jaxvir, start
+from conftest import MOMENTS, as_json, jaxvir
 
 from jaxvir import PixelSize, Recipe, open_dataset, read_micrograph
 from jaxvir.core.output import Output
@@ -18,6 +18,7 @@ from jaxvir.methods.planning import route_of
 from jaxvir.methods.scan import survey
 from jaxvir.models.loading import load_models
 from jaxvir.particles.outlining.finder import Finder
+from jaxvir.training.step import Trainer
 from jaxvir.verdicts.hybrid import _joined
 
 VIRUSES = ("Adenovirus", "Orf", "Papilloma")
@@ -84,13 +85,16 @@ def test_a_hybrid_searches_each_image_once(model, real_data, monkeypatch):
     assert (row["model"], row["label"], len(searches)) == ("hybrid-weighted", "Papilloma", 1)
 
 
-def test_an_interrupted_fit_resumes_to_the_same_model(model, folders):
-    command = ("fit", "--data", folders, *OPTIONS)
-    process = start(*command)
-    next(line for line in process.stderr if "Epoch 1/" in line)
-    process.send_signal(signal.SIGINT)
-    process.communicate(timeout=300)
-    assert "Resuming at step" in finish(start(*command))[1]
+def test_an_interrupted_fit_resumes_to_the_same_model(model, folders, monkeypatch):
+    command, step = ("fit", "--data", folders, *OPTIONS), Trainer.step
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Trainer,
+            "step",
+            lambda self, batch, n: (n == 15 and signal.raise_signal(signal.SIGTERM), step(self, batch, n))[1],
+        )
+        jaxvir(*command, code=130)
+    assert "Resuming at step 16" in jaxvir(*command).stderr
     ours, theirs = (json.loads(next(folder.glob("*/*.json")).read_text()) for folder in (Path("checkpoints"), model))
     assert ours["arrays_checksum"] == theirs["arrays_checksum"]
 

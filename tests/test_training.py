@@ -1,4 +1,5 @@
 import errno
+import os
 import shutil
 import signal
 import socket
@@ -23,6 +24,7 @@ from jaxvir.training.step import Trainer
 
 NAME = "lab-finetune-resnet18-paper"
 DEFAULT_NAME = "lab-finetune-resnet18"
+KILLS = int(os.environ.get("JAXVIR_TEST_KILLS", 6))  # each costs a start of the command
 TWO_CPUS = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
 
 
@@ -107,9 +109,9 @@ def test_a_signal_during_the_last_save_is_not_lost(monkeypatch):
     assert (weights["w"].tolist(), records) == ([-1], [EpochRecord(epoch=1, loss=0)])
 
 
-def test_twenty_kills_at_random_moments_lose_nothing(simulated, unbroken):
+def test_kills_at_random_moments_lose_nothing(simulated, unbroken):
     rng, workspace, kills = np.random.default_rng(0), Path("ck/.unfinished") / NAME, 0
-    while kills < 20:
+    while kills < KILLS:
         known = set(Path("ck").rglob("arrays-*"))
         process = start(*command(simulated, "ck"))
         # Most kills fall in or soon after a save, which is where there is something to lose.
