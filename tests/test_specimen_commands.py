@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import signal
 import sys
@@ -187,6 +188,16 @@ def test_a_file_is_searched_while_it_settles_and_answered_only_if_it_then_stays_
     assert [answer.row() for answer in microscope.watch.answers] == [
         answer.row() for answer in api.predict(["day"], microscope.panel)
     ]
+
+
+def test_nothing_is_read_early_from_a_disk_that_keeps_whole_seconds(microscope, put):
+    microscope.begin()
+    for shape in ("spiked", "wheel"):
+        os.utime(put("day/a.tif", shape=shape), (1e9, 1e9))
+        microscope.wait(1)
+    assert not microscope.read
+    microscope.wait(2)
+    assert [answer.label.name for answer in microscope.watch.answers] == ["wheel"]
 
 
 def test_a_new_watch_repeats_no_work_and_never_shows_less(microscope, put):

@@ -14,8 +14,8 @@ _CPU_OPTIONS = {
     "xla_disable_hlo_passes": "cse_barrier_expander",  # it would drop optimization barriers before loops are fused
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
 }
-# For a network that only answers. It compiles in a sixth less time, and runs as fast.
-_CPU_INFERENCE_OPTIONS = _CPU_OPTIONS | {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
+# Inference in float32 compiles in a sixth less time with this, and runs as fast. It is untried with native bfloat16.
+_QUICK_CPU_OPTIONS = _CPU_OPTIONS | {"xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE"}
 # By default a GPU sums with atomic additions, and picks kernels by timing them, so no two runs would end alike.
 _ACCELERATOR_OPTIONS = {"xla_gpu_deterministic_ops": True}
 _WORTH_KEEPING_SECONDS = 0.1
@@ -54,11 +54,11 @@ def in_true_float32(function: Callable[..., Any]) -> Callable[..., Any]:
     return function if devices.on_cpu() else jax.default_matmul_precision("highest")(function)
 
 
-def jit(function: Callable[..., Any], *, inference: bool = False, **options: Any) -> Any:
+def jit(function: Callable[..., Any], *, quickly: bool = False, **options: Any) -> Any:
     """`jax.jit`, fast on a CPU, and exact and repeatable on a GPU."""
     import jax
 
     keep_executables()
-    cpu_options = _CPU_INFERENCE_OPTIONS if inference else _CPU_OPTIONS
+    cpu_options = _QUICK_CPU_OPTIONS if quickly else _CPU_OPTIONS
     compiler_options: dict[str, Any] = cpu_options if devices.on_cpu() else _ACCELERATOR_OPTIONS
     return jax.jit(in_true_float32(function), compiler_options=compiler_options, **options)

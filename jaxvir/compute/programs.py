@@ -54,7 +54,7 @@ class Program:
                 self._executable(np.zeros(batch_shape, np.float32))
 
         if cache_key(self.key, batch_shape) not in _compiling:
-            threading.Thread(target=compile_quietly).start()
+            threading.Thread(target=compile_quietly, daemon=False).start()  # XLA must not be left compiling at exit
 
     def _executable(self, batch: np.ndarray) -> Any:
         key = cache_key(self.key, batch.shape)
@@ -63,7 +63,9 @@ class Program:
                 with _tracing:
                     stored = Cache(cache_dir("programs")).get_or_make(key, partial(self._traced, batch))
                     call = jax.export.deserialize(bytearray(stored)).call
-                    lowered = machine.jit(call, inference=True).lower(self.weights, batch)
+                    lowered = machine.jit(call, quickly=self.settings["operations"].dtype == "float32").lower(
+                        self.weights, batch
+                    )
                 _compiled[key] = lowered.compile()
             return _compiled[key]
 

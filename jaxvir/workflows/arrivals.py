@@ -19,6 +19,7 @@ PAUSE_SECONDS = 0.1  # a file that has not changed for this long is read,
 SETTLING_SECONDS = 1.5  # and after this long its answer is given: a camera may fill in a file that is already readable
 PATIENCE_SECONDS = 15.0  # one that cannot be read is taken for half written until this long
 LOOK_EVERY_SECONDS = 1.0
+_COARSE_CLOCK_SECONDS = 2.0  # on a disk that keeps only whole seconds, a write may go unnoticed for this long
 
 
 @dataclass
@@ -91,9 +92,11 @@ class Arrivals:
         if known and known.state == state:
             return known
         # A file that was broken long before the watch began should have its row at once.
-        is_old = not self._has_looked and time.time() - image.stat().st_mtime > PATIENCE_SECONDS
+        modified = image.stat().st_mtime
+        is_old = not self._has_looked and time.time() - modified > PATIENCE_SECONDS
         since = now - PATIENCE_SECONDS if is_old else now
-        return _File(state, since, now + SETTLING_SECONDS, now + PAUSE_SECONDS, awaited=not self._has_looked)
+        settling, pause = (SETTLING_SECONDS, PAUSE_SECONDS) if modified % 1 else (_COARSE_CLOCK_SECONDS,) * 2
+        return _File(state, since, now + settling, now + pause, awaited=not self._has_looked)
 
 
 def moments_to_look(inputs: Sequence[Path], is_due: Callable[[float], object]) -> Generator[None, None, None]:

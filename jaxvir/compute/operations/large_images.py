@@ -7,7 +7,7 @@ from jax import Array
 from jaxvir.compute.operations import convolution
 from jaxvir.compute.operations.reference import ReferenceOperations
 
-# Multiplications for each tap. Our forms take four times as long to compile, which a smaller layer would not repay.
+# Multiplications for each tap. Our forms take far longer to compile, which a smaller layer would not repay.
 _WORTH_COMPILING = 10**8
 
 
