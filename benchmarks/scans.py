@@ -27,7 +27,8 @@ def predict(program: str, images: Path, cache: Path) -> Cost:
 def topaz(program: str, images: Path) -> Cost:
     """At 3 nm a pixel, as the finder works, and with its smallest pretrained network."""
     with tempfile.TemporaryDirectory() as small:
-        first = whole_process([program, "preprocess", "-d", -1, "-s", 3, "-o", small, *sorted(images.iterdir())])
+        preprocess = [program, "preprocess", "-d", -1, "-s", 3, "--format", "tiff", "-o", small]
+        first = whole_process([*preprocess, *sorted(images.iterdir())])
         extract = [program, "extract", "-d", -1, "-m", "resnet8_u32", "-r", 12, "-o", Path(small, "found.txt")]
         second = whole_process([*extract, *sorted(Path(small).iterdir())])
     return Cost(first.seconds + second.seconds, max(first.gb, second.gb))
