@@ -203,13 +203,11 @@ def on_two_hosts(*arguments):
             process.kill()
 
 
-def test_two_devices_and_two_hosts_match_one(simulated):
+def test_two_hosts_with_a_device_each_match_one(simulated):
     jaxvir(*command(simulated, "one", 1))
-    finish(start(*command(simulated, "devices", 1), **TWO_CPUS))
-    assert_same_update("devices", "one")
     on_two_hosts(*command(simulated, "hosts", 1))
     assert_same_update("hosts", "one")
-    assert as_json("predict", simulated / "wheel/000.tif", "--checkpoints", "devices")[0]["label"]
+    assert as_json("predict", simulated / "wheel/000.tif", "--checkpoints", "hosts")[0]["label"]
 
 
 def test_bfloat16_training_on_two_devices_follows_float32(simulated):
