@@ -170,10 +170,8 @@ class ScanTeacher:
                 templates[name] = _Learnt(template, marks)
                 adapted.append(name)
         if templates != self._templates:
-            self._templates, self._surveyor = (
-                templates,
-                self._surveyor_with([own.template for own in templates.values()]),
-            )
+            self._surveyor = self._surveyor_with([own.template for own in templates.values()])
+            self._templates = templates
         return adapted
 
     def _examples(self, images: Sequence[Snapped]) -> list[Example]:
