@@ -4,12 +4,12 @@ XLA's own is some twenty times slower there than a sum of shifted slices, which 
 Differentiating that sum gives a slow reduction for each tap, so both gradients are written as such sums too.
 """
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-
-from jaxvir.core.parallel import chunks
 
 _TILE = 7  # divides every feature map of a 224 px image
 
@@ -31,15 +31,18 @@ def _correlate(x: Array, kernels: Array) -> Array:
     """Unpadded correlation with (1 or batch, size, size, channels) kernels."""
     size = kernels.shape[1]
     x, kernels = lax.optimization_barrier((x, kernels))
-    rows, columns = x.shape[1] - size + 1, x.shape[2] - size + 1
-    total: list[Array] = []
-    taps_per_loop = size if size > 3 else size**2
-    for group in chunks(list(np.ndindex(size, size)), taps_per_loop):
-        terms = total + [x[:, i : i + rows, j : j + columns] * kernels[:, i : i + 1, j : j + 1] for i, j in group]
-        # A loop for each row of a large kernel, whose taps then fit the registers. Without the barriers, XLA
-        # splits the sum among its neighbours' loops, at thrice the cost.
-        total = [lax.optimization_barrier(sum(terms[1:], terms[0]))]
-    return total[0]
+    shape = (len(x), x.shape[1] - size + 1, x.shape[2] - size + 1, x.shape[3])
+    part = partial(lax.dynamic_slice, allow_negative_indices=False)
+
+    def with_row(row: int, total: Array) -> Array:
+        for column in range(size):
+            start = (0, row, column, 0)
+            total += part(x, start, shape) * part(kernels, start, (len(kernels), 1, 1, shape[3]))
+        return total
+
+    # A pass for each row of a large kernel, whose taps then fit the registers. Without the barriers, XLA
+    # splits the sum among its neighbours' loops, at thrice the cost.
+    return lax.optimization_barrier(lax.fori_loop(0, size, with_row, jnp.zeros(shape), unroll=size <= 3))
 
 
 @jax.custom_vjp

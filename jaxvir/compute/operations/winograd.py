@@ -41,10 +41,14 @@ def pays(shape: tuple[int, ...], against_bfloat16: bool) -> bool:
 
 
 def _mix(matrix: np.ndarray, parts: Iterable[Array], axis: int = 0) -> Array:
-    """The matrix times the parts, on a new axis. Written as sums, which XLA fuses with their neighbours."""
-    parts = list(parts)
-    rows = ([float(factor) * part for factor, part in zip(row, parts, strict=True) if factor] for row in matrix)
-    return jnp.stack([sum(terms[1:], terms[0]) for terms in rows], axis)
+    """The matrix times the parts, on a new axis, as one plain loop. Skipping its zeros would take a loop with
+    branches, which compiles and runs more slowly."""
+    by_part = (jnp.expand_dims(part, axis) for part in parts)
+    terms = [
+        part * column.astype(np.float32).reshape(-1, *[1] * (part.ndim - axis - 1))
+        for part, column in zip(by_part, matrix.T, strict=True)
+    ]
+    return lax.optimization_barrier(sum(terms[1:], terms[0]))
 
 
 def _taps(x: Array, count: int) -> list[Array]:
