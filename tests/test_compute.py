@@ -52,8 +52,8 @@ def test_programs_with_different_settings_are_kept_apart():
         assert (program(np.ones((3, 2, 2), "f"), 2) == np.full((3, 2, 2), factor)).all()
 
 
-RUN_A_PROGRAM = """
-import jax, numpy as np
+COUNT_COMPILING = """
+import sys, jax, numpy as np
 from jaxvir.compute import machine
 from jaxvir.compute.programs import Program
 
@@ -61,18 +61,24 @@ events = []
 jax.monitoring.register_event_listener(lambda name, **_: events.append(name))
 machine.jit(abs)
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-print(Program("tiny:double", {})(np.ones((1, 2, 2), "f")).sum(), sum(name.endswith("cache_misses") for name in events))
+ones = np.ones((1, 2, 2), "f")
 """
+# Each prints a result, and whether it had to compile. A program's module is imported only to be traced.
+RUN = {
+    "programs": COUNT_COMPILING + 'print(Program("tiny:double", {})(ones).sum(), "tiny" in sys.modules)',
+    "compiled": COUNT_COMPILING
+    + 'print(np.array(machine.jit(lambda x: 2 * x)(ones)).sum(), any("cache_misses" in name for name in events))',
+}
 
 
-@pytest.mark.parametrize("folder", ["programs", "compiled"])
+@pytest.mark.parametrize("folder", RUN)
 def test_a_damaged_cache_entry_is_rebuilt_once_and_in_silence(folder):
     Path("tiny.py").write_text("def double(weights, images, **_):\n    return 2 * images\n")
-    assert python(RUN_A_PROGRAM, JAXVIR_CACHE="cache") == ["8.0", "1"]
+    assert python(RUN[folder], JAXVIR_CACHE="cache") == ["8.0", "True"]
     (entry,) = filter(Path.is_file, Path("cache", folder).rglob("*"))
     entry.write_bytes(entry.read_bytes()[:100])
-    assert python(RUN_A_PROGRAM, JAXVIR_CACHE="cache")[0] == "8.0"
-    assert python(RUN_A_PROGRAM, JAXVIR_CACHE="cache") == ["8.0", "0"]
+    assert python(RUN[folder], JAXVIR_CACHE="cache")[0] == "8.0"
+    assert python(RUN[folder], JAXVIR_CACHE="cache") == ["8.0", "False"]
 
 
 MEGABYTES_KEPT = """

@@ -1,5 +1,8 @@
-"""Networks compiled once and kept between runs, so that a later run neither imports Flax nor traces them."""
+"""Networks compiled once and kept between runs, so that a later run only loads their machine code."""
 
+import math
+import os
+import pickle
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,14 +12,14 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax._src.config import persistent_cache_min_compile_time_secs
+from jax.experimental.serialize_executable import deserialize_and_load, serialize
 
-from jaxvir.compute import compiling, machine
+from jaxvir.compute import devices, machine
 from jaxvir.compute.operations import for_this_machine
 from jaxvir.core.parallel import chunks
-from jaxvir.storage.cache import Cache, cache_dir, cache_key
+from jaxvir.storage.cache import Cache, cache_dir, cache_key, fingerprint
 
-# JAX does not promise that a later version reads this call. None has to: the version is part of a program's key.
-_UNCHECKED = [jax.export.DisabledSafetyCheck.custom_call("LayoutConstraint")]
 _compiled: dict[str, Any] = {}
 # A lock for each program, so that one thread's compiling holds up no other's work. Tracing imports, and takes turns.
 _compiling: dict[str, threading.Lock] = {}
@@ -60,16 +63,26 @@ class Program:
         key = cache_key(self.key, batch.shape)
         with _compiling.setdefault(key, threading.Lock()):
             if key not in _compiled:
-                with _tracing:
-                    stored = Cache(cache_dir("programs")).get_or_make(key, partial(self._traced, batch))
-                    call = jax.export.deserialize(bytearray(stored)).call
-                    lowered = machine.jit(call, quickly=self.settings["operations"].dtype == "float32").lower(
-                        self.weights, batch
-                    )
-                _compiled[key] = lowered.compile()
+                _compiled[key] = self._loaded_or_compiled(key, batch)
             return _compiled[key]
 
-    def _traced(self, batch: np.ndarray) -> bytes:
-        function = partial(getattr(import_module(self.module), self.function), **self.settings)
-        export = jax.export.export(jax.jit(compiling.in_true_float32(function)), disabled_checks=_UNCHECKED)
-        return bytes(export(self.weights, batch).serialize())
+    def _loaded_or_compiled(self, key: str, batch: np.ndarray) -> jax.stages.Compiled:
+        device = jax.local_devices()[0]
+        kept = Cache(cache_dir("programs", _target(device)))
+        if stored := kept.get(key):
+            return deserialize_and_load(*pickle.loads(stored), backend=device.client, execution_devices=[device])
+        with _tracing:
+            function = partial(getattr(import_module(self.module), self.function), **self.settings)
+            quickly = self.settings["operations"].dtype == "float32"
+            lowered = machine.jit(function, quickly=quickly).lower(self.weights, batch)
+        # Kept out of JAX's own cache: what is loaded from there lacks its machine code once it is serialised again.
+        with persistent_cache_min_compile_time_secs(math.inf):
+            compiled = lowered.compile()
+        kept.put(key, pickle.dumps(serialize(compiled)))
+        return compiled
+
+
+def _target(device: Any) -> str:
+    """All that machine code depends on. The nodes of a cluster share a home folder, but not their hardware."""
+    hardware = devices.cpu_features(), device.device_kind, device.id
+    return fingerprint(hardware, device.client.platform_version, os.environ.get("XLA_FLAGS"))
