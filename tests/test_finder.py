@@ -10,7 +10,8 @@ from jaxvir.core.errors import ImageError
 from jaxvir.core.particles import Particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.reader import read_micrograph
-from jaxvir.particles.measuring import MeasureSettings, measure
+from jaxvir.particles.edges import MeasureSettings
+from jaxvir.particles.measuring import measure
 from jaxvir.particles.outlining.examples import Example
 from jaxvir.particles.outlining.finder import BUNDLED, Finder, read_weights
 from jaxvir.particles.outlining.settings import FinderSettings

@@ -3,13 +3,15 @@
 import cv2
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 from jaxvir.core.errors import ImageError
 from jaxvir.core.particles import Particle, Particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.simulate import SHAPES, simulate
 from jaxvir.particles import shapes
-from jaxvir.particles.measuring import MeasureSettings, measure
+from jaxvir.particles.edges import MeasureSettings
+from jaxvir.particles.measuring import measure
 
 FIELD_NM = 600
 MIDDLE = np.array([300.0, 300.0])
@@ -91,6 +93,32 @@ def test_cut_particles_are_marked_and_stay_in_the_image():
     for blank_from, expected in ((110, True), (120, False)):
         searched = np.broadcast_to(np.arange(200) < blank_from, (200, 200))
         assert measured(drawn([disc]), disc, searched).at_border[0] == expected
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_particle_measures_the_same_alone_and_among_others(seed):
+    rng = np.random.default_rng(seed)
+    micrograph = Micrograph(cv2.GaussianBlur(rng.normal(size=(400, 400)), (0, 0), 4), 1.0)
+    rows = []
+    for number in range(1, 151):
+        centre, length = rng.uniform(0, 399, 2), rng.choice([20, 25, 30, 120])
+        outline = ellipse(length, rng.uniform(0.3, 1) * length, centre)[:: rng.choice([4, -4, 4, 1])]
+        trace = shapes.as_points(ellipse(length, 0, centre)[[0, 64]]) if number % 7 == 0 else ()
+        rows.append(
+            Particle(*centre, id=2 * number, outline=shapes.as_points(outline), trace=trace, filament=bool(trace))
+        )
+    together = measure(micrograph, Particles.of(rows), MeasureSettings())
+    for row in rng.choice(len(rows), 25):
+        alone, among = measure(micrograph, Particles.of([rows[row]]), MeasureSettings())[0], together[row]
+        assert (among.id, among.at_border) == (rows[row].id, alone.at_border)
+        np.testing.assert_allclose(among.outline, alone.outline, atol=0.01)
+        assert (among.width, among.core_contrast) == pytest.approx((alone.width, alone.core_contrast), abs=0.01)
+
+
+def test_a_closed_curve_is_smoothed_as_scipy_does():
+    loops, spreads = np.random.default_rng(0).normal(size=(3, 97, 2)), np.array([1.5, 4, 30])
+    for smooth, loop, spread in zip(shapes.smoothed_round(loops, spreads), loops, spreads, strict=True):
+        np.testing.assert_allclose(smooth, gaussian_filter1d(loop, spread, 0, mode="wrap", truncate=8), atol=1e-5)
 
 
 def test_what_cannot_be_measured():

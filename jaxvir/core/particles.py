@@ -93,8 +93,8 @@ class Particles:
             ids=np.array([row.id for row in rows], int),
             radii=np.array([row.radius for row in rows], float),
             boxes=_points([row.box or (math.nan, math.nan) for row in rows]),
-            traces=_ragged(_points(row.trace) for row in rows),
-            outlines=_ragged(_points(row.outline) for row in rows),
+            traces=ragged(_points(row.trace) for row in rows),
+            outlines=ragged(_points(row.outline) for row in rows),
             filaments=np.array([row.filament for row in rows], bool),
             scores=np.array([row.score for row in rows], float),
             confidences=np.array([row.confidence for row in rows], float),
@@ -171,8 +171,8 @@ class Particles:
         return replace(
             self,
             centres=flipped(self.centres),
-            traces=_ragged(map(flipped, self.traces)),
-            outlines=_ragged(map(flipped, self.outlines)),
+            traces=ragged(map(flipped, self.traces)),
+            outlines=ragged(map(flipped, self.outlines)),
         )
 
     def _columns(self) -> dict[str, np.ndarray]:
@@ -183,7 +183,7 @@ def _points(pairs: Any) -> np.ndarray:
     return np.array(pairs, float).reshape(-1, 2)
 
 
-def _ragged(arrays: Iterable[np.ndarray]) -> np.ndarray:
+def ragged(arrays: Iterable[np.ndarray]) -> np.ndarray:
     return np.fromiter(arrays, object)
 
 

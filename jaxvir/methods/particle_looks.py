@@ -10,7 +10,7 @@ from jaxvir.images.micrograph import Micrograph
 from jaxvir.methods import frozen
 from jaxvir.methods.scan.predictor import FINDER
 from jaxvir.methods.scan.survey import Surveyor
-from jaxvir.particles.measuring import MeasureSettings
+from jaxvir.particles.edges import MeasureSettings
 from jaxvir.particles.naming.close_ups import CloseUpSettings, Describer
 from jaxvir.particles.outlining.finder import read_weights
 from jaxvir.particles.outlining.settings import FinderSettings

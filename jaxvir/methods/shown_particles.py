@@ -9,7 +9,7 @@ from jaxvir.data.annotations import annotations
 from jaxvir.data.dataset import Dataset
 from jaxvir.methods.scan.settings import SERVED
 from jaxvir.methods.scan.survey import Surveyor
-from jaxvir.particles.measuring import MeasureSettings
+from jaxvir.particles.edges import MeasureSettings
 from jaxvir.particles.naming.labelling import labelled_by
 from jaxvir.particles.outlining.finder import read_weights
 from jaxvir.particles.outlining.settings import FinderSettings

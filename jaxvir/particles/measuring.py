@@ -1,49 +1,27 @@
-"""Outlines refined at the file's own resolution, and the sizes that they give.
+"""Particles' sizes, from outlines that are first moved to their edges."""
 
-An outline is first moved to where the image darkens fastest, going outwards into the stain. A rounded particle thins
-towards its rim and so fades gradually: its edge is further out, towards the foot of that slope.
-"""
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 
-import math
-from dataclasses import dataclass, replace
-from functools import lru_cache
-
-import cv2
 import numpy as np
 
 from jaxvir.core.errors import ImageError
-from jaxvir.core.particles import Particle, Particles
+from jaxvir.core.parallel import chunks, in_parallel
+from jaxvir.core.particles import Particles, ragged
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.preprocess import stretched
 from jaxvir.particles import shapes
+from jaxvir.particles.edges import MeasureSettings, on_edges, sampled, samples_along
 
+_POINTS_AT_ONCE = 8192
 _COMPACT_CORNERS = 48
-_SAMPLES_ALONG = (96, 2048)  # of an outline: one for each pixel, within these limits
-_SAMPLES_ACROSS = 41
-_NEARNESS = np.cos(np.pi / 2 * np.linspace(-1, 1, _SAMPLES_ACROSS)).clip(0)  # of each to the outline
 _CALIPER_DIRECTIONS = 180
 _FILAMENT_SAMPLES = 200
-_HALF_HEIGHT_DEVIATIONS = 1.177  # of a Gaussian
 
 # From the centre or the trace (0) to the outline (1).
 _CORE, _SHELL, _STAIN = (0.0, 0.45), (0.65, 0.9), (1.1, 1.3)
 _ZONES = np.array([np.linspace(*limits, 8) for limits in (_CORE, _SHELL, _STAIN)])
-
-
-@dataclass(frozen=True)
-class MeasureSettings:
-    """Lengths in radii are of the circle of equal area, or of half a filament's width."""
-
-    reach_radii: float = 0.35  # how far from the outline the edge is sought
-    least_reach_nm: float = 4.5
-    blur_nm: float = 0.7  # across the edge
-    stiffness_radii: float = 0.3  # the length of edge that each point's shift is judged from
-    sharpness: float = 4.0  # the power of the slope that weighs each candidate edge
-    least_slope: float = 0.5  # of the typical one; where no edge is steeper, the outline stays
-    passes: int = 2
-    most_foot_nm: float = 1.5  # beyond the steepest place; a longer slope is the stain's, and not the particle's
-    pixel_blur: float = 0.75  # the deviation by which a camera and interpolation blur an edge, in pixels
-    border_pixels: float = 1.0  # an outline that comes nearer to the border is cut by it
 
 
 def measure(
@@ -55,93 +33,57 @@ def measure(
     if any(len(outline) < 3 for outline in particles.outlines):
         raise ValueError("A particle needs an outline to be measured.")
     grey = stretched(micrograph)
-    refined = Particles.of(_refined(grey, particle, pixel_nm, settings) for particle in particles)
-    traces = [trace if filament else None for trace, filament in zip(refined.traces, refined.filaments, strict=True)]
-    pairs = list(zip(refined.outlines, traces, strict=True))
-    lengths, widths = np.reshape([_length_and_width(*pair) for pair in pairs], (-1, 2)).T
-    at_border = np.array([_at_border(own, grey.shape, searched, settings) for own in refined.outlines], bool)
+
+    def measured(rows: list[int]) -> Particles:
+        return _measured(grey, particles.take(np.array(rows)), pixel_nm, settings, searched)
+
+    batches = list(_batches(particles))
+    first_order = np.argsort([row for rows in batches for row in rows])
+    return replace(Particles.joined(list(in_parallel(measured, batches))).take(first_order), ids=particles.ids)
+
+
+def _batches(particles: Particles) -> Iterator[list[int]]:
+    """Rows whose outlines stack into one array. One by one, they would spend most of their time in Python."""
+    alike = defaultdict(list)
+    for row, outline in enumerate(particles.outlines):
+        alike[len(outline), samples_along(outline)].append(row)
+    for lengths, rows in alike.items():
+        yield from chunks(rows, max(_POINTS_AT_ONCE // max(lengths), 1))
+
+
+def _measured(
+    grey: np.ndarray, rough: Particles, pixel_nm: float, settings: MeasureSettings, searched: np.ndarray | None
+) -> Particles:
+    last_pixel = np.subtract(grey.shape[::-1], 1)
+    traces = [trace if filament else None for trace, filament in zip(rough.traces, rough.filaments, strict=True)]
+    rough_radii = np.array(list(map(_radius, rough.outlines, traces)))
+    outlines = on_edges(grey, np.array(list(rough.outlines)), rough_radii, pixel_nm, settings)
+    outlines = shapes.resampled_polygon(outlines, max(len(rough.outlines[0]), _COMPACT_CORNERS)).clip(0, last_pixel)
+    traces = [None if trace is None else trace.clip(0, last_pixel) for trace in traces]
+    lengths, widths = np.transpose(list(map(_length_and_width, outlines, traces)))
+    at_border = _at_border(outlines, grey.shape, searched, settings)
     # What is left of a cut particle says less of its middle and its radius than the finder, which completes it.
-    cut = at_border & ~particles.filaments
+    cut = at_border & ~rough.filaments
     return replace(
-        refined,
-        centres=np.where(cut[:, None], particles.centres.clip(0, np.subtract(grey.shape[::-1], 1)), refined.centres),
-        radii=np.where(cut, particles.radii, refined.radii),
-        diameters=np.array([2 * shapes.equal_area_radius(outline) for outline in refined.outlines]),
+        rough,
+        centres=np.where(cut[:, None], rough.centres.clip(0, last_pixel), list(map(_centre, outlines, traces))),
+        radii=np.where(cut, rough.radii, list(map(_radius, outlines, traces))),
+        traces=ragged(trace.clip(0, last_pixel) for trace in rough.traces),
+        outlines=ragged(outlines),
+        diameters=np.array([2 * shapes.equal_area_radius(outline) for outline in outlines]),
         lengths=lengths,
         widths=widths,
-        core_contrasts=np.array([_core_contrast(grey, *pair) for pair in pairs]),
+        core_contrasts=_core_contrasts(grey, outlines, np.array(list(map(_middles, outlines, traces)))),
         at_border=at_border,
     )
 
 
-def _sampled(grey: np.ndarray, starts: np.ndarray, headings: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """(points, steps): the image along the lines that (points, 2) starts and headings give."""
-    lines = np.array([starts.T, headings.T], np.float32).transpose(1, 2, 0)
-    x, y = lines @ np.array([np.ones_like(steps), steps], np.float32)
-    return cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+def _centre(outline: np.ndarray, trace: np.ndarray | None) -> np.ndarray:
+    return shapes.centroid(outline) if trace is None else shapes.resampled(trace, 3)[1]
 
 
-@lru_cache(maxsize=256)
-def _darkening(blur: float) -> np.ndarray:
-    """The matrix that takes a row of samples across an edge to how fast they darken, after a blur of so many."""
-    return -np.gradient(shapes.smoothed(np.eye(_SAMPLES_ACROSS, dtype=np.float32), blur, closed=False), axis=0).T
-
-
-def _refined(grey: np.ndarray, particle: Particle, pixel_nm: float, settings: MeasureSettings) -> Particle:
-    outline, trace, last_pixel = np.array(particle.outline), np.array(particle.trace), np.subtract(grey.shape[::-1], 1)
-    radius = shapes.filament_width(trace, outline) / 2 if particle.filament else shapes.equal_area_radius(outline)
-    corners = max(len(outline), _COMPACT_CORNERS)
-    outline = shapes.resampled_polygon(_on_edge(grey, outline, radius, pixel_nm, settings), corners).clip(0, last_pixel)
-    if particle.filament:
-        trace = trace.clip(0, last_pixel)
-        (x, y), radius = shapes.resampled(trace, 3)[1], shapes.filament_width(trace, outline) / 2
-        particle = replace(particle, trace=shapes.as_points(trace))
-    else:
-        (x, y), radius = shapes.centroid(outline), shapes.equal_area_radius(outline)
-    return replace(particle, x=x, y=y, radius=radius, outline=shapes.as_points(outline))
-
-
-def _on_edge(
-    grey: np.ndarray, outline: np.ndarray, radius: float, pixel_nm: float, settings: MeasureSettings
-) -> np.ndarray:
-    """The outline, with each point moved along its normal to the edge."""
-    perimeter = cv2.arcLength(outline.astype(np.float32), closed=True)
-    count = int(np.clip(perimeter, *_SAMPLES_ALONG))
-    stiffness = max(settings.stiffness_radii * radius * count / max(perimeter, 1), 1)  # in points
-    reach = max(settings.reach_radii * radius, settings.least_reach_nm / pixel_nm)
-    shifts, step = np.linspace(-reach, reach, _SAMPLES_ACROSS, retstep=True)
-    blur = max(settings.blur_nm / pixel_nm, step)
-
-    def slopes(outline: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How fast the image darkens outwards, as (points, shifts), and the normals."""
-        normals = shapes.outward_normals(shapes.smoothed(outline, stiffness / 2, closed=True))
-        return _sampled(grey, outline, normals, shifts) @ _darkening(round(blur / step, 2)), normals
-
-    for _ in range(settings.passes):
-        outline = shapes.resampled_polygon(outline, count)
-        darkening, normals = slopes(outline)
-        steepest = _steepest(shapes.smoothed(darkening, stiffness, closed=True), shifts, settings)
-        outline = outline + shapes.smoothed(steepest, stiffness / 2, closed=True) * normals
-    darkening, normals = slopes(outline)
-    own_blur = math.hypot(blur, settings.pixel_blur, step / math.sqrt(3))  # the last is a central difference's
-    foot = _foot(darkening.mean(0), shifts, own_blur)
-    return outline + min(foot, settings.most_foot_nm / pixel_nm) * normals
-
-
-def _steepest(darkening: np.ndarray, shifts: np.ndarray, settings: MeasureSettings) -> np.ndarray:
-    """(points, 1): the shift to the steepest slope near each point, or next to none where there is no clear one."""
-    votes = cv2.pow(np.maximum(darkening, 0) / (np.abs(darkening).mean() + 1e-12), settings.sharpness)
-    staying = settings.least_slope**settings.sharpness * _NEARNESS.sum()
-    return (votes @ (_NEARNESS * shifts) / (votes @ _NEARNESS + staying))[:, None]
-
-
-def _foot(darkening: np.ndarray, shifts: np.ndarray, own_blur: float) -> float:
-    """How far beyond the steepest place the mean slope halves, less what blur alone would give a sharp edge."""
-    darkening, shifts = darkening[shifts >= 0], shifts[shifts >= 0]
-    if darkening[0] <= 0:
-        return 0.0
-    halved = np.interp(-darkening[0] / 2, -np.minimum.accumulate(darkening), shifts)
-    return float(np.sqrt(max(halved**2 - (_HALF_HEIGHT_DEVIATIONS * own_blur) ** 2, 0)))
+def _radius(outline: np.ndarray, trace: np.ndarray | None) -> float:
+    return shapes.equal_area_radius(outline) if trace is None else shapes.filament_width(trace, outline) / 2
 
 
 def _length_and_width(outline: np.ndarray, trace: np.ndarray | None) -> tuple[float, float]:
@@ -152,29 +94,31 @@ def _length_and_width(outline: np.ndarray, trace: np.ndarray | None) -> tuple[fl
     return extents[(narrowest + _CALIPER_DIRECTIONS // 4) % _CALIPER_DIRECTIONS], extents[narrowest]
 
 
-def _core_contrast(grey: np.ndarray, outline: np.ndarray, trace: np.ndarray | None) -> float:
-    """The core's brightness less the shell's, over the range that they and the stain span."""
+def _middles(outline: np.ndarray, trace: np.ndarray | None) -> np.ndarray:
+    """For each point of the outline: the particle's centre, or the nearest place on its trace."""
     if trace is None:
-        middles = np.broadcast_to(shapes.centroid(outline), outline.shape)
-    else:
-        line = shapes.resampled(trace, _FILAMENT_SAMPLES)
-        middles = line[np.linalg.norm(outline[:, None] - line, axis=2).argmin(1)]
-    cores, shells, stains = (
-        _sampled(grey, middles, outline - middles, _ZONES.ravel()).reshape(-1, *_ZONES.shape).mean(2).T
-    )
-    # Neighbours may touch the particle, so the stain is the darker part of what surrounds it.
-    core, shell, stain = cores.mean(), shells.mean(), np.percentile(stains, 25)
-    return float((core - shell) / (np.ptp([core, shell, stain]) + 1e-12))
+        return np.broadcast_to(shapes.centroid(outline), outline.shape)
+    line = shapes.resampled(trace, _FILAMENT_SAMPLES)
+    return line[np.linalg.norm(outline[:, None] - line, axis=2).argmin(1)]
+
+
+def _core_contrasts(grey: np.ndarray, outlines: np.ndarray, middles: np.ndarray) -> np.ndarray:
+    """Each core's brightness less its shell's, over the range that they and the stain span."""
+    samples = sampled(grey, middles, outlines - middles, _ZONES.ravel())
+    cores, shells, stains = samples.reshape(*outlines.shape[:2], *_ZONES.shape).mean(3, float).transpose(2, 0, 1)
+    # Neighbours may touch a particle, so the stain is the darker part of what surrounds it.
+    core, shell, stain = cores.mean(1), shells.mean(1), np.percentile(stains, 25, 1)
+    return (core - shell) / (np.ptp([core, shell, stain], 0) + 1e-12)
 
 
 def _at_border(
-    outline: np.ndarray, shape: tuple[int, ...], searched: np.ndarray | None, settings: MeasureSettings
-) -> bool:
+    outlines: np.ndarray, shape: tuple[int, ...], searched: np.ndarray | None, settings: MeasureSettings
+) -> np.ndarray:
     size = np.array(shape[::-1])
-    beyond = outline + settings.border_pixels * shapes.outward_normals(outline)
-    if (beyond < 0).any() or (beyond > size - 1).any():
-        return True
-    if searched is None:
-        return False
-    columns, rows = ((beyond + 0.5) / size * searched.shape[::-1]).astype(int).T
-    return not searched[rows, columns].all()
+    beyond = outlines + settings.border_pixels * shapes.outward_normals(outlines)
+    inside = beyond.clip(0, size - 1)
+    is_outside = (beyond != inside).any(2)
+    if searched is not None:
+        columns, rows = ((inside + 0.5) / size * searched.shape[::-1]).astype(int).transpose(2, 0, 1)
+        is_outside |= ~searched[rows, columns]
+    return is_outside.any(1)

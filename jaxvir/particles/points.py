@@ -11,7 +11,8 @@ from jaxvir.core.particles import Particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.preprocess import resized
 from jaxvir.particles import shapes
-from jaxvir.particles.measuring import MeasureSettings, measure
+from jaxvir.particles.edges import MeasureSettings
+from jaxvir.particles.measuring import measure
 from jaxvir.particles.naming.close_ups import View, cut_out
 from jaxvir.particles.outlining.finder import Finder
 

@@ -1,4 +1,4 @@
-"""Plane geometry. Polygons and curves are (points, 2) arrays of x and y."""
+"""Plane geometry. Polygons and curves are (points, 2) arrays of x and y; `(..., points, 2)` is one or a stack."""
 
 from functools import cache
 
@@ -36,20 +36,26 @@ def centroid(polygon: np.ndarray) -> np.ndarray:
     return np.array([moments["m10"], moments["m01"]]) / moments["m00"] if moments["m00"] else polygon.mean(0)
 
 
-def distances_along(curve: np.ndarray) -> np.ndarray:
-    """From the first point to each."""
-    return np.concatenate([[0], np.hypot(*(curve[1:] - curve[:-1]).T).cumsum()])
+def distances_along(curves: np.ndarray) -> np.ndarray:
+    """From the first of (..., points, 2) to each."""
+    steps = curves[..., 1:, :] - curves[..., :-1, :]
+    along = np.zeros(curves.shape[:-1])
+    along[..., 1:] = np.hypot(steps[..., 0], steps[..., 1]).cumsum(-1)
+    return along
 
 
-def resampled(curve: np.ndarray, count: int) -> np.ndarray:
-    """`count` evenly spaced points, from one end to the other."""
-    along = distances_along(curve)
-    places = np.linspace(0, along[-1], count)
-    return np.column_stack([np.interp(places, along, axis) for axis in curve.T])
+def resampled(curves: np.ndarray, count: int) -> np.ndarray:
+    """From (..., points, 2) to `count` evenly spaced points, from one end to the other."""
+    chain = curves.reshape(-1, 2)  # one curve after another, so that one interpolation serves all
+    along = distances_along(chain)
+    by_curve = along.reshape(curves.shape[:-1])
+    places = np.linspace(by_curve[..., 0], by_curve[..., -1], count, axis=-1)
+    return np.stack([np.interp(places, along, axis) for axis in chain.T], -1)
 
 
-def resampled_polygon(polygon: np.ndarray, count: int) -> np.ndarray:
-    return resampled(np.concatenate([polygon, polygon[:1]]), count + 1)[:-1]
+def resampled_polygon(polygons: np.ndarray, count: int) -> np.ndarray:
+    """From (..., points, 2) to (..., count, 2)."""
+    return resampled(np.concatenate([polygons, polygons[..., :1, :]], -2), count + 1)[..., :-1, :]
 
 
 def tangents(curve: np.ndarray) -> np.ndarray:
@@ -89,26 +95,26 @@ def shared_area(first: np.ndarray, second: np.ndarray) -> float:
     return area(smaller) * float(other[own].mean())
 
 
-def _round_the_loop(points: np.ndarray, reach: int) -> np.ndarray:
-    """A closed curve's rows, with `reach` more at each end. It takes a tenth of the time of `np.pad`."""
-    return points.take(np.arange(-reach, len(points) + reach), 0, mode="wrap")
-
-
-def smoothed(points: np.ndarray, spread: float, closed: bool) -> np.ndarray:
-    """(n, columns) values blurred over `spread` of their rows. An open curve's ends stay where they are."""
+def smoothed(points: np.ndarray, spread: float) -> np.ndarray:
+    """(n, columns) values blurred over `spread` of their rows. The ends stay where they are."""
     reach = int(np.ceil(3 * spread))
-    if closed:
-        padded = _round_the_loop(points, reach)
-    else:
-        padded = np.pad(points, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
-    return cv2.GaussianBlur(padded.T, (2 * reach + 1, 1), spread).T[reach:-reach]  # few long rows are quicker
+    padded = np.pad(points, ((reach, reach), (0, 0)), "reflect", reflect_type="odd")
+    return cv2.GaussianBlur(padded, (1, 2 * reach + 1), spread)[reach:-reach]
 
 
-def outward_normals(polygon: np.ndarray) -> np.ndarray:
-    looped = _round_the_loop(polygon, 1)
-    x, y = (looped[2:] - looped[:-2]).T
-    turning = np.sign(cv2.contourArea(polygon.astype(np.float32), oriented=True))
-    return (np.array([y, -x]) * (turning / np.maximum(np.hypot(x, y), 1e-9))).T
+def smoothed_round(loops: np.ndarray, spreads: np.ndarray | float) -> np.ndarray:
+    """(..., points, columns) values round closed curves, each blurred over its spread of points."""
+    count = loops.shape[-2]
+    gains = np.exp(-2 * (np.pi * np.multiply.outer(spreads, np.fft.rfftfreq(count))) ** 2)
+    return np.fft.irfft(np.fft.rfft(loops, axis=-2) * gains[..., None].astype(loops.dtype), count, axis=-2)
+
+
+def outward_normals(polygons: np.ndarray) -> np.ndarray:
+    """Of (..., points, 2), whichever way round they run."""
+    steps = np.roll(polygons, -1, -2) - np.roll(polygons, 1, -2)
+    x, y = steps[..., 0], steps[..., 1]
+    scale = np.sign(cross(polygons, steps).sum(-1, keepdims=True)) / np.maximum(np.hypot(x, y), 1e-9)
+    return np.stack([y * scale, -x * scale], -1)
 
 
 def contains(polygon: np.ndarray, point: np.ndarray) -> bool:

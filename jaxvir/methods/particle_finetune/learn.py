@@ -30,7 +30,7 @@ from jaxvir.methods.scan.predictor import FINDER, HEAD, TUNED
 from jaxvir.methods.scan.settings import ScanLearnt
 from jaxvir.methods.scan.survey import Survey, Surveyor
 from jaxvir.methods.scan.training_set import picks_by_row, training_crops
-from jaxvir.particles.measuring import MeasureSettings
+from jaxvir.particles.edges import MeasureSettings
 from jaxvir.particles.naming.close_ups import CloseUpSettings, Describer
 from jaxvir.particles.naming.crops import Crop
 from jaxvir.particles.naming.examples import Examples

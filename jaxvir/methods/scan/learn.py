@@ -21,7 +21,7 @@ from jaxvir.methods.scan.settings import ScanLearnt, ScanSettings
 from jaxvir.methods.scan.survey import Surveyor
 from jaxvir.methods.scan.training_set import picks_by_row, training_crops
 from jaxvir.particles import points
-from jaxvir.particles.measuring import MeasureSettings
+from jaxvir.particles.edges import MeasureSettings
 from jaxvir.particles.naming.close_ups import CloseUpSettings, Describer
 from jaxvir.particles.naming.labelling import labelled_by
 from jaxvir.particles.naming.namer import Namer

@@ -10,7 +10,7 @@ from jaxvir.core.errors import JaxvirError
 from jaxvir.methods.recipe import Recipe
 from jaxvir.methods.scan.survey import Surveyor
 from jaxvir.methods.sizes import PixelSizeRange
-from jaxvir.particles.measuring import MeasureSettings
+from jaxvir.particles.edges import MeasureSettings
 from jaxvir.particles.naming.close_ups import CloseUpSettings, Describer
 from jaxvir.particles.naming.namer import Namer
 from jaxvir.particles.naming.settings import NamerSettings

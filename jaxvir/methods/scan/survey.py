@@ -12,7 +12,8 @@ from jaxvir.core.errors import ImageError
 from jaxvir.core.particles import Particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.preprocess import stretched
-from jaxvir.particles.measuring import MeasureSettings, measure
+from jaxvir.particles.edges import MeasureSettings
+from jaxvir.particles.measuring import measure
 from jaxvir.particles.naming.close_ups import CloseUpSettings
 from jaxvir.particles.outlining.finder import Finder
 from jaxvir.particles.outlining.settings import FinderSettings

@@ -11,7 +11,8 @@ from jaxvir.images.micrograph import Micrograph
 from jaxvir.images.preprocess import rescaled, stretched
 from jaxvir.particles import shapes
 from jaxvir.particles.contrast import local_contrast
-from jaxvir.particles.measuring import MeasureSettings, measure
+from jaxvir.particles.edges import MeasureSettings
+from jaxvir.particles.measuring import measure
 from jaxvir.particles.outlining.decoding import CORNERS, peaks
 from jaxvir.particles.outlining.raster import Raster, Rescaled
 from jaxvir.particles.outlining.settings import FinderSettings, Template

@@ -66,7 +66,7 @@ def _within(probability: np.ndarray, settings: FinderSettings) -> Iterator[Filam
 
 def _border(mask: np.ndarray) -> np.ndarray:
     contours = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
-    border = shapes.smoothed(max(contours, key=cv2.contourArea)[:, 0].astype(float), STRIDE / 2, closed=True)
+    border = shapes.smoothed_round(max(contours, key=cv2.contourArea)[:, 0].astype(float), STRIDE / 2)
     return shapes.resampled_polygon(border, max(len(border) // STRIDE, 8))
 
 
@@ -119,7 +119,7 @@ class _Region:
         first, last = stray(depth), len(path) - stray(depth[::-1])
         if last - first < ahead / 2:  # coiled up, with no stretch of even width
             first, last = len(path) // 4, len(path) - len(path) // 4
-        return shapes.smoothed(self.cells[path[first:last]].astype(float), self.width / 3, closed=False)
+        return shapes.smoothed(self.cells[path[first:last]].astype(float), self.width / 3)
 
     def _tips(self, least_branch_widths: float) -> list[int]:
         first = int(self._distances([self.depth.argmax()]).argmax())

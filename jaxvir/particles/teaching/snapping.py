@@ -9,7 +9,8 @@ from jaxvir.core.particles import Particle, Particles
 from jaxvir.data.same_particles import covers, same_particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.particles import points, shapes
-from jaxvir.particles.measuring import MeasureSettings, measure
+from jaxvir.particles.edges import MeasureSettings
+from jaxvir.particles.measuring import measure
 from jaxvir.particles.outlining.finder import Finder
 
 _ROUND_A_CLICK_NM = 1500  # across: the largest particle, and all that the finder sees round it
