@@ -70,7 +70,8 @@ class Program:
         device = jax.local_devices()[0]
         kept = Cache(cache_dir("programs", _target(device)))
         if stored := kept.get(key):
-            return deserialize_and_load(*pickle.loads(stored), backend=device.client, execution_devices=[device])
+            code, inputs, outputs = pickle.loads(stored)
+            return deserialize_and_load(code, inputs, outputs, device.client, [device])
         with _tracing:
             function = partial(getattr(import_module(self.module), self.function), **self.settings)
             quickly = self.settings["operations"].dtype == "float32"
