@@ -41,9 +41,14 @@ class ScanPredictor(Predictor):
         self.describer = Describer(arch, under(TUNED, arrays) or backbone_weights(arch, arrays), learnt.close_ups)
         self.namer = Namer(KernelHead.from_arrays(under(HEAD, arrays)), learnt.sizes, learnt.namer)
 
-    def prepare(self, micrograph: Micrograph) -> Candidates:
+    def admit(self, micrograph: Micrograph) -> None:
+        """Refuse a pixel size that is not served, or begin compiling, in the order that the networks are needed."""
         self.served.check(micrograph.pixel_size_nm)
+        self.surveyor.finder.compile_meanwhile(micrograph)
         self.describer.compile_meanwhile()
+
+    def prepare(self, micrograph: Micrograph) -> Candidates:
+        self.admit(micrograph)
         return self.describe(self.surveyor(micrograph), micrograph)
 
     def describe(self, found: Survey, micrograph: Micrograph) -> Candidates:

@@ -72,9 +72,8 @@ class ScanTeacher:
         With `marks` it is quicker: it keeps only the marked finds, and the few others that would decide the verdict.
         What was seen `earlier`, before the finder was adapted, need not be described again.
         """
-        self._scan.served.check(micrograph.pixel_size_nm)
+        self._scan.admit(micrograph)
         surveyor, describer = self._surveyor, self._scan.describer
-        describer.compile_meanwhile()
         survey = surveyor(micrograph)
         if marks is not None:
             kept = ~unpaired(survey.finds, marks)

@@ -15,10 +15,10 @@ from jaxvir.core.particles import Particle, Particles
 from jaxvir.images.micrograph import Micrograph
 from jaxvir.particles import shapes
 from jaxvir.particles.outlining import decoding, tracing
-from jaxvir.particles.outlining.grid import STRIDE, Maps
+from jaxvir.particles.outlining.grid import PIXEL_NM, STRIDE, Maps
 from jaxvir.particles.outlining.raster import Raster
 from jaxvir.particles.outlining.settings import FinderSettings
-from jaxvir.particles.outlining.tiling import in_tiles
+from jaxvir.particles.outlining.tiling import in_tiles, tile_side
 from jaxvir.storage import checkpoint
 
 BUNDLED = Path(__file__).parents[2] / "bundled" / "parts" / "finder"
@@ -41,6 +41,12 @@ class Finder:
         operations = for_large_images(machine.precision())
         self.network = Program("jaxvir.particles.outlining.network:maps", weights, operations=operations)
         self.settings = settings
+
+    def compile_meanwhile(self, micrograph: Micrograph) -> None:
+        if nm := micrograph.pixel_size_nm:
+            self.network.compile_meanwhile(
+                1, *(tile_side(round(side * nm / PIXEL_NM)) for side in micrograph.pixels.shape)
+            )
 
     def __call__(self, micrograph: Micrograph) -> Finding:
         settings, raster = self.settings, Raster.of(micrograph, self.settings)

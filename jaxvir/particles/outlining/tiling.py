@@ -34,7 +34,7 @@ class _Span(NamedTuple):
         return slice((self.kept_start - self.start) // STRIDE, (self.kept_end - self.start) // STRIDE)
 
 
-def _side(length: int) -> int:
+def tile_side(length: int) -> int:
     """All of an image's tiles have one shape: the smallest with which they are as few as can be."""
     overlap = 2 * _MARGIN
     count = max(math.ceil((length - overlap) / (_SIDES[-1] - overlap)), 1)
@@ -42,7 +42,7 @@ def _side(length: int) -> int:
 
 
 def _spans(length: int) -> Iterator[_Span]:
-    side = _side(length)
+    side = tile_side(length)
     start = kept_start = 0
     while length - start > side:
         kept_end = start + side - _MARGIN
