@@ -26,7 +26,7 @@ machine.share_accelerator()  # many processes run at once
 COMMAND = str(Path(sys.executable).with_name("jaxvir"))
 TINY = ("--arch", "resnet18", "--image-size", "32")
 MOMENTS = ("--method", "ecoc", "--features", "moments")  # the quickest fit: it runs no network
-SLOWEST = ("training", "particle_finetune", "backbones", "commands", "released", "scan", "data", "export")
+SLOWEST = ("training", "particle_finetune", "backbones", "released", "scan", "export", "data", "commands")
 
 
 def pytest_collection_modifyitems(items):

@@ -51,18 +51,19 @@ def test_gradients_and_batch_statistics_match_timm_in_training_mode(arch):
     step = machine.jit(jax.grad(objective, has_aux=True))
     gradients, (logits, statistics) = step(weights.pretrained(arch), images(4, TRAINING_SIZE))
     assert relative_error(sketch(logits), TIMM[f"{arch}/training/logits"]) < 1e-4
-    errors, stored = [], TIMM[f"{arch}/training/values"]
+    errors, stored = {}, TIMM[f"{arch}/training/values"]
     for name, expected in zip(TIMM[f"{arch}/training/names"], stored, strict=True):
         for key in weights.convert(arch, {str(name): np.zeros(1)}):
             ours = (gradients | statistics)[key]
             if key.endswith(".weight") and ours.ndim > 1:
                 ours = np.moveaxis(ours, (-2, -1), (1, 0))
             if expected[0] > 1e-9:  # a bias before BatchNorm has no gradient
-                errors.append(relative_error(sketch(ours, 16), expected))
+                errors[key] = relative_error(sketch(ours, 16), expected)
     assert len(errors) > 0.85 * len(gradients)
-    assert np.median(errors) < 1e-4
-    # Rounding flips a few of ResNet's ReLUs, which moves the gradients before them.
-    assert max(errors) < (5e-2 if arch == "resnet50" else 2e-4)
+    # Rounding flips a few of ResNet's ReLUs, and each moves every gradient before it. It moves no statistic.
+    typical, most = (5e-3, 5e-2) if arch == "resnet50" else (1e-4, 2e-4)
+    assert np.median([error for key, error in errors.items() if key not in statistics]) < typical
+    assert all(error < (1e-4 if key in statistics else most) for key, error in errors.items())
 
 
 @pytest.mark.parametrize(

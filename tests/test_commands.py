@@ -169,20 +169,3 @@ def test_wrong_usage_exits_with_2(arguments, simulated, fitted):
 def test_help_imports_no_numerical_library():
     code = "import sys, jaxvir_cli.main; print(sorted({'numpy', 'jax'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
-
-
-def test_the_demo_says_it_is_simulated_and_leaves_a_report_in_a_new_folder():
-    Path("jaxvir-demo").mkdir()
-    shown = jaxvir("demo").stdout
-    assert "SIMULATED" in shown
-    verdicts = {
-        "wheels": "Positive",
-        "bricks-and-spheres": "Mixed",
-        "unknown-kind": "Unid",
-        "empty-grid": "Neg",
-    }
-    assert all(re.search(f"{specimen} +{verdict}", shown) for specimen, verdict in verdicts.items())
-    assert float(re.search(r"wheels +wheel +[\d.]+ +([\d.]+) +yes", shown)[1]) == pytest.approx(72, rel=0.05)
-    assert Path(re.search("Open the report: (.*)", shown)[1]).is_file()
-    assert sorted(path.name for path in Path().iterdir()) == ["jaxvir-demo", "jaxvir-demo-2"]
-    assert not list(Path("jaxvir-demo").iterdir())

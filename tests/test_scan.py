@@ -1,8 +1,11 @@
 import csv
 import json
+import re
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import mrcfile
 import numpy as np
@@ -16,21 +19,27 @@ from jaxvir.core.particles import Particle, Particles
 from jaxvir.data.dataset import Entry
 from jaxvir.evaluation import localisation
 from jaxvir.images.preprocess import rescaled
-from jaxvir.images.simulate import SHAPES, simulate, write_dataset, write_field
+from jaxvir.images.simulate import SHAPES, simulate, write_field
 from jaxvir.methods.ring_scan.overlaps import middles_of_filaments
 from jaxvir.models.loading import load_models
 from jaxvir.workflows.predict import BUNDLED
 
 
 @pytest.fixture(scope="module")
-def scan(tmp_path_factory):
-    home = tmp_path_factory.mktemp("scan")
-    data = write_dataset(home / "lab", 12, 0, 192)
-    options = ("--arch", "resnet18", "--epochs", 2, "--batch-size", 8)
-    jaxvir(
-        "fit", "--method", "scan", "--data", data, "--picks", data / "picks.csv", "--checkpoints", home / "ck", *options
-    )
-    return home / "ck"
+def demo(tmp_path_factory):
+    """Adapting a finder is slow, so the demo's scratch folder is kept, and its scan serves the other tests too."""
+    folder, scratch = tmp_path_factory.mktemp("demo"), tmp_path_factory.mktemp("scratch")
+    (folder / "jaxvir-demo").mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        kept = SimpleNamespace(TemporaryDirectory=lambda **_: nullcontext(scratch))
+        patch.setattr("jaxvir.workflows.demo.tempfile", kept)
+        return SimpleNamespace(shown=jaxvir("demo").stdout, folder=folder, checkpoints=scratch / "checkpoints")
+
+
+@pytest.fixture(scope="module")
+def scan(demo):
+    return demo.checkpoints
 
 
 def read_particles(path):
@@ -57,6 +66,22 @@ def test_joined_spots_count_as_one_filament_marked_at_its_middle():
     assert spots.centres[kept[:2]].tolist() == [[300, 0], [300, 120]]
     assert len(kept[2:]) > 1  # too long for one
     assert len(middles_of_filaments(spots.take(kept[:0]), 350)) == 0
+
+
+def test_the_demo_says_it_is_simulated_and_leaves_a_report_in_a_new_folder(demo):
+    shown = demo.shown
+    assert "SIMULATED" in shown
+    verdicts = {
+        "wheels": "Positive",
+        "bricks-and-spheres": "Mixed",
+        "unknown-kind": "Unid",
+        "empty-grid": "Neg",
+    }
+    assert all(re.search(f"{specimen} +{verdict}", shown) for specimen, verdict in verdicts.items())
+    assert float(re.search(r"wheels +wheel +[\d.]+ +([\d.]+) +yes", shown)[1]) == pytest.approx(72, rel=0.05)
+    assert Path(re.search("Open the report: (.*)", shown)[1]).is_file()
+    assert sorted(path.name for path in demo.folder.iterdir()) == ["jaxvir-demo", "jaxvir-demo-2"]
+    assert not list((demo.folder / "jaxvir-demo").iterdir())
 
 
 def test_a_field_gets_the_same_answer_whichever_fields_share_its_batch(scan):

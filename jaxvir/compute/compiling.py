@@ -47,7 +47,7 @@ def keep_executables() -> None:
     compilation_cache._cache = _ExecutableCache(folder)  # type: ignore[assignment]
 
 
-def in_true_float32(function: Callable[..., Any]) -> Callable[..., Any]:
+def _in_true_float32(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function`, with every product that names no precision kept from a GPU's TF32. A CPU has no such shortcut."""
     import jax
 
@@ -61,4 +61,4 @@ def jit(function: Callable[..., Any], *, quickly: bool = False, **options: Any) 
     keep_executables()
     cpu_options = _QUICK_CPU_OPTIONS if quickly else _CPU_OPTIONS
     compiler_options: dict[str, Any] = cpu_options if devices.on_cpu() else _ACCELERATOR_OPTIONS
-    return jax.jit(in_true_float32(function), compiler_options=compiler_options, **options)
+    return jax.jit(_in_true_float32(function), compiler_options=compiler_options, **options)

@@ -14,6 +14,7 @@ import jax
 import numpy as np
 from jax._src.config import persistent_cache_min_compile_time_secs
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
+from jaxlib.xla_client import get_topology_for_devices
 
 from jaxvir.compute import devices, machine
 from jaxvir.compute.operations import for_this_machine
@@ -71,7 +72,8 @@ class Program:
         kept = Cache(cache_dir("programs", _target(device)))
         if stored := kept.get(key):
             code, inputs, outputs = pickle.loads(stored)
-            return deserialize_and_load(code, inputs, outputs, device.client, [device])
+            with suppress(jax.errors.JaxRuntimeError):  # what this machine refuses to load is compiled anew
+                return deserialize_and_load(code, inputs, outputs, device.client, [device])
         with _tracing:
             function = partial(getattr(import_module(self.module), self.function), **self.settings)
             quickly = self.settings["operations"].dtype == "float32"
@@ -85,5 +87,6 @@ class Program:
 
 def _target(device: Any) -> str:
     """All that machine code depends on. The nodes of a cluster share a home folder, but not their hardware."""
-    hardware = devices.cpu_features(), device.device_kind, device.id
-    return fingerprint(hardware, device.client.platform_version, os.environ.get("XLA_FLAGS"))
+    processor = (devices.cpu_features(), get_topology_for_devices([device]).fingerprint()) if devices.on_cpu() else None
+    software = device.client.platform_version, os.environ.get("XLA_FLAGS")
+    return fingerprint(processor, device.device_kind, device.id, software)
